@@ -1,0 +1,104 @@
+package collective
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"ncclbench/internal/units"
+)
+
+// Limits on a matrix file. Every process holds the matrix, at 8 bytes a cell.
+const (
+	MaxMatrixRanks = 4096
+	MaxMatrixBytes = 256 * units.MiB
+	maxMatrixLine  = 1 << 20
+)
+
+// Matrix holds the bytes that each rank (a row) sends to each rank (a column).
+type Matrix [][]int64
+
+// ReadMatrix reads a square matrix of byte counts, multiplies them by scale and
+// rounds them down to 16 bytes. Cells are separated by spaces, tabs, commas or
+// semicolons; # and // start a comment.
+func ReadMatrix(file io.Reader, scale float64) (Matrix, error) {
+	limited := &io.LimitedReader{R: file, N: MaxMatrixBytes + 1}
+	lines := bufio.NewScanner(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
+	lines.Buffer(nil, maxMatrixLine)
+	var matrix Matrix
+	for number := 1; lines.Scan() && limited.N > 0; number++ {
+		row, err := parseRow(lines.Text(), scale)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("line %d: %w", number, err)
+		case len(row) == 0:
+			continue
+		case len(row) > MaxMatrixRanks:
+			return nil, fmt.Errorf("line %d has %d cells; the limit is %d ranks", number, len(row), MaxMatrixRanks)
+		case len(matrix) > 0 && len(row) != len(matrix[0]):
+			return nil, fmt.Errorf("line %d has %s, but the first row has %d", number, units.Count(len(row), "cell"), len(matrix[0]))
+		case len(matrix) == len(row):
+			return nil, fmt.Errorf("line %d is row %d of a matrix with %s; it must be square, with no header",
+				number, len(row)+1, units.Count(len(row), "column"))
+		}
+		matrix = append(matrix, row)
+	}
+	switch {
+	case errors.Is(lines.Err(), bufio.ErrTooLong):
+		return nil, fmt.Errorf("a line is longer than the limit of %s", units.Bytes(maxMatrixLine))
+	case lines.Err() != nil:
+		return nil, lines.Err()
+	case limited.N == 0:
+		return nil, fmt.Errorf("the file is above the limit of %s", units.Bytes(MaxMatrixBytes))
+	case len(matrix) == 0:
+		return nil, errors.New("the file has no rows")
+	case len(matrix) != len(matrix[0]):
+		return nil, fmt.Errorf("the matrix has %s and %d columns; it must be square", units.Count(len(matrix), "row"), len(matrix[0]))
+	}
+	return matrix, nil
+}
+
+func parseRow(line string, scale float64) ([]int64, error) {
+	line, _, _ = strings.Cut(line, "#")
+	line, _, _ = strings.Cut(line, "//")
+	line = strings.TrimRight(strings.TrimSpace(line), ",; \t")
+	// One separator a line: a comma among semicolons may be a decimal mark, and is refused.
+	cells := strings.Fields(line)
+	if strings.Contains(line, ";") {
+		cells = strings.Split(line, ";")
+	} else if strings.Contains(line, ",") {
+		cells = strings.Split(line, ",")
+	}
+	row := make([]int64, len(cells))
+	for i, cell := range cells {
+		bytes, err := parseAmount(strings.Trim(cell, `" `))
+		if err != nil {
+			return nil, fmt.Errorf("cell %d: %w; cells are plain byte counts, with no header or thousands separator", i+1, err)
+		}
+		if bytes*scale > float64(units.MaxBytes) {
+			return nil, fmt.Errorf("cell %d is above the limit of %s", i+1, units.Bytes(units.MaxBytes))
+		}
+		row[i] = alignDown(int64(bytes * scale))
+	}
+	return row, nil
+}
+
+// busiest returns the most bytes that any of the first ranks sends or receives.
+func (m Matrix) busiest(ranks int) int64 {
+	var most int64
+	received := make([]int64, ranks)
+	for _, row := range m[:ranks] {
+		var sent int64
+		for to, bytes := range row[:ranks] {
+			sent += bytes
+			received[to] += bytes
+			most = max(most, sent, received[to])
+		}
+	}
+	return most
+}

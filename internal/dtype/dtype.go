@@ -1,0 +1,129 @@
+// Package dtype describes the element types and reduction operations, under
+// the names and in the order that nccl-tests uses.
+package dtype
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Type is an element type. The values are those of ncclDataType_t.
+type Type int
+
+// The element types.
+const (
+	Int8 Type = iota
+	Uint8
+	Int32
+	Uint32
+	Int64
+	Uint64
+	Half
+	Float
+	Double
+	Bfloat16
+	F8E4M3
+	F8E5M2
+)
+
+type description struct {
+	names  []string // the first is printed, the others are accepted too
+	size   int64
+	signed bool
+	// mantissa counts a floating-point type's stored fraction bits; it is 0 for an integer.
+	mantissa int
+}
+
+var types = [...]description{
+	Int8:     {[]string{"int8", "i8", "char"}, 1, true, 0},
+	Uint8:    {[]string{"uint8", "u8", "byte"}, 1, false, 0},
+	Int32:    {[]string{"int32", "i32", "int"}, 4, true, 0},
+	Uint32:   {[]string{"uint32", "u32", "uint"}, 4, false, 0},
+	Int64:    {[]string{"int64", "i64"}, 8, true, 0},
+	Uint64:   {[]string{"uint64", "u64"}, 8, false, 0},
+	Half:     {[]string{"half", "float16", "fp16", "f16"}, 2, true, 10},
+	Float:    {[]string{"float", "float32", "fp32", "f32"}, 4, true, 23},
+	Double:   {[]string{"double", "float64", "fp64", "f64"}, 8, true, 52},
+	Bfloat16: {[]string{"bfloat16", "bf16"}, 2, true, 7},
+	F8E4M3:   {[]string{"f8e4m3", "fp8e4m3", "float8e4m3", "float8e4m3fn", "e4m3"}, 1, true, 3},
+	F8E5M2:   {[]string{"f8e5m2", "fp8e5m2", "float8e5m2", "e5m2"}, 1, true, 2},
+}
+
+// Types lists every element type.
+var Types = []Type{Int8, Uint8, Int32, Uint32, Int64, Uint64, Half, Float, Double, Bfloat16, F8E4M3, F8E5M2}
+
+// MaxSize is the size of the widest element, in bytes.
+const MaxSize = 8
+
+func (t Type) String() string { return types[t].names[0] }
+
+// Size returns the bytes in one element.
+func (t Type) Size() int64 { return types[t].size }
+
+// Signed reports whether the type has negative values.
+func (t Type) Signed() bool { return types[t].signed }
+
+// IsFloat reports whether the type is floating-point.
+func (t Type) IsFloat() bool { return types[t].mantissa > 0 }
+
+// IsFP8 reports whether the type is one of the 8-bit floating-point types.
+func (t Type) IsFP8() bool { return t.IsFloat() && t.Size() == 1 }
+
+// ParseType reads a type's name in any of its common spellings.
+func ParseType(text string) (Type, error) {
+	return parse("type", text, Types, func(t Type) []string { return types[t].names })
+}
+
+// Op is a reduction. The values below MulSum are those of ncclRedOp_t.
+type Op int
+
+// The reductions. MulSum multiplies each rank's input by its MulSumScalar, then sums.
+const (
+	Sum Op = iota
+	Prod
+	Max
+	Min
+	Avg
+	MulSum
+)
+
+var opNames = [...][]string{
+	Sum:    {"sum", "add"},
+	Prod:   {"prod", "product"},
+	Max:    {"max", "maximum"},
+	Min:    {"min", "minimum"},
+	Avg:    {"avg", "average", "mean"},
+	MulSum: {"mulsum", "premulsum"},
+}
+
+// Ops lists every reduction.
+var Ops = []Op{Sum, Prod, Max, Min, Avg, MulSum}
+
+func (o Op) String() string { return opNames[o][0] }
+
+// ParseOp reads a reduction's name.
+func ParseOp(text string) (Op, error) {
+	return parse("operation", text, Ops, func(o Op) []string { return opNames[o] })
+}
+
+// MulSumScalar returns the factor that MulSum applies to a rank's input.
+func MulSumScalar(rank int) float64 { return float64(1 + rank%2) }
+
+var separators = strings.NewReplacer("_", "", "-", "")
+
+// Fold reduces a name to the form in which spellings are compared: lower case,
+// with no underscores or hyphens.
+func Fold(name string) string { return separators.Replace(strings.ToLower(strings.TrimSpace(name))) }
+
+func parse[T any](kind, text string, all []T, names func(T) []string) (T, error) {
+	var known []string
+	for _, value := range all {
+		if slices.Contains(names(value), Fold(text)) {
+			return value, nil
+		}
+		known = append(known, names(value)[0])
+	}
+	var none T
+	return none, fmt.Errorf("unknown %s %q; choose from %s, or all", kind, text, strings.Join(known, ", "))
+}

@@ -1,0 +1,56 @@
+// Package report shows results. Every format is a View, which serves a live
+// sweep and a saved file alike.
+package report
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"ncclbench/internal/result"
+)
+
+// A View prints one run as it unfolds. Each method is passed the run so far.
+type View interface {
+	// Begin is called once, when everything but the rows and the ending is known.
+	Begin(run *result.Run) error
+	// Rows is called with rows as they finish. Both placements of a size arrive together.
+	Rows(run *result.Run, rows []result.Row) error
+	// End is called once, however the run ended.
+	End(run *result.Run) error
+}
+
+var formats = map[string]func(io.Writer) View{
+	"json": func(w io.Writer) View { return jsonView{w} },
+}
+
+// Formats lists the values of --format.
+func Formats() []string { return slices.Sorted(maps.Keys(formats)) }
+
+// New returns the view for a value of --format.
+func New(format string, w io.Writer) (View, error) {
+	create, ok := formats[strings.ToLower(format)]
+	if !ok {
+		return nil, fmt.Errorf("unknown format %q; choose from %s", format, strings.Join(Formats(), ", "))
+	}
+	return create(w), nil
+}
+
+// Show prints a finished run.
+func Show(view View, run *result.Run) error {
+	if err := view.Begin(run); err != nil {
+		return err
+	}
+	if err := view.Rows(run, run.Results); err != nil {
+		return err
+	}
+	return view.End(run)
+}
+
+type jsonView struct{ w io.Writer }
+
+func (jsonView) Begin(*result.Run) error              { return nil }
+func (jsonView) Rows(*result.Run, []result.Row) error { return nil }
+func (v jsonView) End(run *result.Run) error          { return run.Write(v.w) }

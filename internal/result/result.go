@@ -1,0 +1,186 @@
+// Package result is the record of one launch, and its file. Measuring writes
+// it; every view and verdict is a pure function of it.
+package result
+
+import (
+	"time"
+
+	"ncclbench/internal/exit"
+)
+
+// Format is the version of the file format. Fields may be added under the same number.
+const Format = 1
+
+// Status says how a launch ended.
+type Status string
+
+// The statuses. A checkpoint of a running launch says Interrupted, which is
+// the truth if it turns out to be the last one written.
+const (
+	OK          Status = "ok"
+	Failed      Status = "failed"
+	Timeout     Status = "timeout"
+	Interrupted Status = "interrupted"
+)
+
+// Backends.
+const (
+	NCCL = "nccl"
+	MPI  = "mpi"
+)
+
+// Run is one launch.
+type Run struct {
+	Format   int       `json:"format"`
+	Status   Status    `json:"status"`
+	ExitCode exit.Code `json:"exit_code"`
+	// Reason says why the status is not OK.
+	Reason  string `json:"reason,omitempty"`
+	Backend string `json:"backend"`
+
+	// Tool is the program that measured, and Version its version.
+	Tool    string    `json:"tool,omitempty"`
+	Version string    `json:"version,omitempty"`
+	ID      string    `json:"id,omitempty"`
+	Args    []string  `json:"args,omitempty"`
+	Started time.Time `json:"started,omitzero"`
+	Seconds float64   `json:"seconds,omitempty"`
+
+	Libraries Libraries `json:"libraries,omitzero"`
+	// SharedGPU is set when several ranks ran on one GPU, so that the figures describe no interconnect.
+	SharedGPU bool `json:"shared_gpu"`
+	// Transports are those that NCCL chose; empty means unknown.
+	Transports []string `json:"transports,omitempty"`
+	Method     Method   `json:"method,omitzero"`
+	// Settings are rank 0's environment variables that affect speed.
+	Settings map[string]string `json:"settings,omitempty"`
+	Notes    []string          `json:"notes,omitempty"`
+	Setup    Setup             `json:"setup,omitzero"`
+	Memory   *Memory           `json:"memory,omitempty"`
+
+	Ranks   []Rank `json:"ranks"`
+	Results []Row  `json:"results"`
+	Skipped []Skip `json:"skipped,omitempty"`
+	// DroppedRows counts rows of early cycles that a very long run no longer holds.
+	DroppedRows int   `json:"dropped_rows,omitempty"`
+	Soak        *Soak `json:"soak,omitempty"`
+}
+
+// Libraries are those that rank 0 loaded.
+type Libraries struct {
+	NCCL   Library `json:"nccl,omitzero"`
+	Driver Library `json:"driver,omitzero"`
+	MPI    Library `json:"mpi,omitzero"`
+}
+
+// Library is a shared library.
+type Library struct {
+	Version string `json:"version,omitempty"`
+	Path    string `json:"path,omitempty"`
+}
+
+// Rank is one participant, with the device that it drove.
+type Rank struct {
+	Rank      int    `json:"rank"`
+	Host      string `json:"host"`
+	LocalRank int    `json:"local_rank"`
+	// Node numbers the distinct machines, which may share a host name.
+	Node  int  `json:"node"`
+	Group int  `json:"group"`
+	PID   int  `json:"pid,omitempty"`
+	GPU   *GPU `json:"gpu,omitempty"`
+}
+
+// GPU identifies a device.
+type GPU struct {
+	Index       int    `json:"index"` // among those that the process sees
+	Name        string `json:"name"`
+	UUID        string `json:"uuid,omitempty"`
+	PCI         string `json:"pci,omitempty"`
+	MemoryBytes int64  `json:"memory_bytes,omitempty"`
+}
+
+// Setup holds rank 0's seconds in each step before measuring.
+type Setup struct {
+	MPI          float64 `json:"mpi_s"`
+	Device       float64 `json:"device_s"`
+	Communicator float64 `json:"communicator_s"`
+	Buffers      float64 `json:"buffers_s"`
+}
+
+// Memory holds the most bytes that any rank's device gave to each purpose.
+type Memory struct {
+	Communicator int64 `json:"communicator_bytes"`
+	Buffers      int64 `json:"buffers_bytes"`
+	Collectives  int64 `json:"collectives_bytes"`
+}
+
+// Skip is a combination that "all" asked for and that cannot run here.
+type Skip struct {
+	Collective string `json:"collective"`
+	Type       string `json:"type,omitempty"`
+	Op         string `json:"op,omitempty"`
+	Reason     string `json:"reason"`
+}
+
+// Soak summarises the cycles of a --duration run. Times are relative to the first cycle.
+type Soak struct {
+	Cycles    int        `json:"cycles"`
+	Intervals []Interval `json:"intervals"`
+	// DriftPercent is how much slower the last interval was than the first.
+	DriftPercent float64 `json:"drift_percent"`
+	// Worst is the index of the slowest interval.
+	Worst int `json:"worst_interval"`
+}
+
+// Interval is a stretch of a soak.
+type Interval struct {
+	StartSeconds float64 `json:"start_s"`
+	EndSeconds   float64 `json:"end_s"`
+	Cycles       int     `json:"cycles"`
+	// ChangePercent is the geometric mean of all rows' changes in time.
+	ChangePercent float64 `json:"change_percent"`
+	// WorstCase names the row that slowed most.
+	WorstCase          string  `json:"worst_case"`
+	WorstChangePercent float64 `json:"worst_change_percent"`
+}
+
+// End records how the launch ended; a nil error means that everything passed.
+func (r *Run) End(err error) {
+	r.Status, r.ExitCode, r.Reason = OK, exit.CodeOf(err), ""
+	if err == nil {
+		return
+	}
+	r.Status, r.Reason = Failed, err.Error()
+	if r.ExitCode == exit.Timeout {
+		r.Status = Timeout
+	} else if r.ExitCode.IsSignal() {
+		r.Status = Interrupted
+	}
+}
+
+// Hosts returns each machine's name, in the order of its first rank.
+func (r *Run) Hosts() []string {
+	type machine struct {
+		host string
+		node int
+	}
+	var hosts []string
+	seen := map[machine]bool{}
+	for _, rank := range r.Ranks {
+		if key := (machine{rank.Host, rank.Node}); !seen[key] {
+			seen[key] = true
+			hosts = append(hosts, rank.Host)
+		}
+	}
+	return hosts
+}
+
+// Groups returns the ranks of each group, by its number.
+func (r *Run) Groups() map[int][]Rank {
+	groups := map[int][]Rank{}
+	for _, rank := range r.Ranks {
+		groups[rank.Group] = append(groups[rank.Group], rank)
+	}
+	return groups
+}

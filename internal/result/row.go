@@ -1,0 +1,219 @@
+package result
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"ncclbench/internal/units"
+)
+
+// Placement says whether input and output share a buffer.
+type Placement string
+
+// The placements.
+const (
+	OutOfPlace Placement = "out-of-place"
+	InPlace    Placement = "in-place"
+)
+
+// Check is the verdict on a row's data.
+type Check string
+
+// The verdicts.
+const (
+	Correct   Check = "ok"
+	Wrong     Check = "wrong"
+	Unchecked Check = "unchecked"
+)
+
+// Stop says why sampling ended.
+type Stop string
+
+// The reasons to stop.
+const (
+	Precise     Stop = "precision" // the median's interval was tight enough
+	OutOfBudget Stop = "budget"    // it was not, when the time was spent
+	FixedCount  Stop = "fixed"     // -n set the count
+	DidNothing  Stop = "no-op"     // the operation moves no data, so there is nothing to settle
+)
+
+// NoOp is the operation of a collective that does not reduce, and NoRoot the root of one that has none.
+const (
+	NoOp   = "none"
+	NoRoot = -1
+)
+
+// Series is what the rows of one table share. It can be a map key.
+type Series struct {
+	Collective string `json:"collective"`
+	Type       string `json:"type"`
+	Op         string `json:"op"`
+	Root       int    `json:"root"`
+	// Skew names the traffic of an uneven collective.
+	Skew string `json:"skew,omitempty"`
+	// Group is the part of a split job that measured the row.
+	Group int `json:"group"`
+}
+
+// Case is what was measured. It can be a map key.
+type Case struct {
+	Series
+	Placement Placement `json:"placement"`
+	Bytes     int64     `json:"bytes"`
+}
+
+// Row is one case's measurement. Times are microseconds for one operation.
+type Row struct {
+	Case
+	Count int64 `json:"count"`
+	Cycle int   `json:"cycle"`
+
+	Time float64 `json:"time_us"`
+	// AlgBW and BusBW are in 10^9 bytes a second, and nil for an operation that did nothing.
+	AlgBW *float64 `json:"algbw_gb_s"`
+	BusBW *float64 `json:"busbw_gb_s"`
+
+	Check Check `json:"check"`
+	// WrongElements counts over all ranks, and Fault describes the first on the lowest rank.
+	WrongElements int64  `json:"wrong_elements,omitempty"`
+	Fault         *Fault `json:"fault,omitempty"`
+
+	// Low and High bound the median; they are zero where there is one sample.
+	Low  float64 `json:"low_us,omitempty"`
+	High float64 `json:"high_us,omitempty"`
+	// Mean and Worst are over the samples, one for each batch of Iterations.
+	Mean       float64   `json:"mean_us,omitempty"`
+	Worst      float64   `json:"worst_us,omitempty"`
+	Samples    []float32 `json:"samples_us,omitempty"`
+	Iterations int       `json:"iterations,omitempty"`
+	Stop       Stop      `json:"stop,omitempty"`
+	// RankTimes has each rank's own median, in the order of the group's ranks.
+	RankTimes []float32 `json:"rank_times_us,omitempty"`
+	// FirstCall is the slowest rank's time for the case's first operation, which may open connections.
+	FirstCall float64 `json:"first_call_us,omitempty"`
+	// CPUTime is the time to queue one operation, under -C.
+	CPUTime  float64   `json:"cpu_time_us,omitempty"`
+	Tail     *Tail     `json:"tail,omitempty"`
+	Choice   *Choice   `json:"nccl_choice,omitempty"`
+	Finished time.Time `json:"finished,omitzero"`
+}
+
+// Fault is a wrong element.
+type Fault struct {
+	Rank int    `json:"rank"`
+	Host string `json:"host"`
+	// Offset is in bytes from the start of the rank's output.
+	Offset   int64  `json:"offset"`
+	Element  int64  `json:"element"`
+	Expected string `json:"expected"`
+	Actual   string `json:"actual"`
+}
+
+// Tail describes single iterations, each taken as its slowest rank's time.
+type Tail struct {
+	Min   float64 `json:"min_us"`
+	P50   float64 `json:"p50_us"`
+	P95   float64 `json:"p95_us"`
+	P99   float64 `json:"p99_us"`
+	Max   float64 `json:"max_us"`
+	Mean  float64 `json:"mean_us"`
+	Stdev float64 `json:"stdev_us"`
+	// Times includes the iterations that -K leaves out of the figures above.
+	Times []float32 `json:"times_us"`
+	// RankTimes has each rank's own iterations, for nccl-tests' JSON. It is not saved.
+	RankTimes [][]float32 `json:"-"`
+}
+
+// Choice is how NCCL ran an operation, by its own log.
+type Choice struct {
+	Algorithm string `json:"algorithm"`
+	Protocol  string `json:"protocol,omitempty"`
+	Channels  int    `json:"channels,omitempty"`
+}
+
+// StallRatio is how far above its median a row's mean must be to count as stalled.
+const StallRatio = 1.25
+
+// Moved reports whether the operation moved any data.
+func (r *Row) Moved() bool { return r.Bytes > 0 && r.AlgBW != nil }
+
+// Stalled reports whether slow batches lifted the mean well above the median.
+func (r *Row) Stalled() bool { return r.Moved() && r.Mean > StallRatio*r.Time }
+
+// Uncertainty returns half the width of the median's interval as a fraction of it, or 0 if there is none.
+func (r *Row) Uncertainty() float64 {
+	if r.Time == 0 {
+		return 0
+	}
+	return (r.High - r.Low) / 2 / r.Time
+}
+
+// String names the series, as in "reduce float sum root 0".
+func (s Series) String() string {
+	words := []string{s.Collective, s.Type}
+	if s.Op != NoOp && s.Op != "" {
+		words = append(words, s.Op)
+	}
+	if s.Root != NoRoot {
+		words = append(words, fmt.Sprint("root ", s.Root))
+	}
+	if s.Skew != "" {
+		words = append(words, s.Skew)
+	}
+	if s.Group != 0 {
+		words = append(words, fmt.Sprint("group ", s.Group))
+	}
+	return strings.Join(words, " ")
+}
+
+func (c Case) String() string {
+	return fmt.Sprintf("%s, %s %s", c.Series, units.Bytes(c.Bytes), c.Placement)
+}
+
+func (f *Fault) String() string {
+	return fmt.Sprintf("rank %d on %s, offset %d (element %d): expected %s, actual %s",
+		f.Rank, f.Host, f.Offset, f.Element, f.Expected, f.Actual)
+}
+
+func (c *Choice) String() string {
+	switch {
+	case c == nil:
+		return "unknown"
+	case c.Protocol == "" && c.Channels == 0:
+		return c.Algorithm
+	case c.Protocol == "":
+		return fmt.Sprintf("%s ×%d", c.Algorithm, c.Channels)
+	}
+	return fmt.Sprintf("%s/%s ×%d", c.Algorithm, c.Protocol, c.Channels)
+}
+
+// Line is the two placements of one size, which tables show side by side. Either may be nil.
+type Line struct {
+	Out, In *Row
+}
+
+// First returns a placement that the line has.
+func (l Line) First() *Row {
+	if l.Out != nil {
+		return l.Out
+	}
+	return l.In
+}
+
+// Lines pairs each in-place row with the out-of-place row that it directly follows.
+func Lines(rows []Row) []Line {
+	var lines []Line
+	for i := range rows {
+		row := &rows[i]
+		switch {
+		case row.Placement != InPlace:
+			lines = append(lines, Line{Out: row})
+		case i > 0 && rows[i-1].Case == Case{row.Series, OutOfPlace, row.Bytes} && rows[i-1].Cycle == row.Cycle:
+			lines[len(lines)-1].In = row
+		default:
+			lines = append(lines, Line{In: row})
+		}
+	}
+	return lines
+}

@@ -1,0 +1,43 @@
+// Package stats summarises small samples of times without assuming their distribution.
+package stats
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+// Summary describes a sample.
+type Summary struct {
+	Median, Mean, Max float64
+	// Low and High bound the median with about 95% confidence. Up to eight
+	// values are too few for more than their range.
+	Low, High float64
+}
+
+// Summarize describes a sample that is not empty.
+func Summarize(sample []float64) Summary {
+	sorted := slices.Sorted(slices.Values(sample))
+	n := len(sorted)
+	// How many values lie below the true median is binomial; this is its normal approximation.
+	outside := max(0, int((float64(n)-1-1.96*math.Sqrt(float64(n)))/2))
+	return Summary{
+		Median: (sorted[(n-1)/2] + sorted[n/2]) / 2,
+		Mean:   stat.Mean(sorted, nil),
+		Max:    sorted[n-1],
+		Low:    sorted[outside],
+		High:   sorted[n-1-outside],
+	}
+}
+
+// Uncertainty returns half the width of the median's interval, as a fraction of the median.
+func (s Summary) Uncertainty() float64 { return (s.High - s.Low) / 2 / s.Median }
+
+// Median returns the middle of a sample that is not empty.
+func Median(sample []float64) float64 { return Summarize(sample).Median }
+
+// Percentile returns the nearest-rank percentile of a sorted sample.
+func Percentile(sorted []float64, percent int) float64 {
+	return sorted[max(0, (len(sorted)*percent+99)/100-1)]
+}
