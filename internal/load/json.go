@@ -1,0 +1,129 @@
+package load
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"ncclbench/internal/collective"
+	"ncclbench/internal/nccltests"
+	"ncclbench/internal/result"
+	"ncclbench/internal/units"
+)
+
+// MaxJSONBytes limits a JSON file, which is read whole.
+const MaxJSONBytes = units.GiB
+
+// savedRun is a run in which an absent root can be told from root 0.
+type savedRun struct {
+	result.Run
+	Results []savedRow `json:"results"`
+}
+
+type savedRow struct {
+	result.Row
+	Root *int `json:"root"`
+}
+
+// documents reads JSON documents that follow each other.
+func documents(in io.Reader, fallback *collective.Collective) ([]*result.Run, error) {
+	text, err := io.ReadAll(io.LimitReader(in, MaxJSONBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if int64(len(text)) > MaxJSONBytes {
+		return nil, fmt.Errorf("it is above the limit of %s for a JSON file", units.Bytes(MaxJSONBytes))
+	}
+	var runs []*result.Run
+	for decoder := json.NewDecoder(bytes.NewReader(text)); len(bytes.TrimSpace(text[decoder.InputOffset():])) > 0; {
+		if len(runs) == nccltests.MaxRuns {
+			return nil, fmt.Errorf("a file may hold %d runs; split it", nccltests.MaxRuns)
+		}
+		run, err := document(decoder, text, fallback)
+		if err != nil && len(runs) > 0 {
+			// Not wrapped: after a run, a foreign document is damage, and no reason to skip the file.
+			return nil, fmt.Errorf("document %d: %s", len(runs)+1, err.Error())
+		} else if err != nil {
+			return nil, err
+		}
+		runs = append(runs, run)
+	}
+	return runs, nil
+}
+
+// document decodes the next document as a result file, and only then asks
+// whose it is, so that the usual case takes one pass.
+func document(decoder *json.Decoder, text []byte, fallback *collective.Collective) (*result.Run, error) {
+	var saved savedRun
+	start := decoder.InputOffset()
+	err := decoder.Decode(&saved)
+	syntax, malformed := errors.AsType[*json.SyntaxError](err)
+	mistyped, _ := errors.AsType[*json.UnmarshalTypeError](err)
+	switch {
+	case malformed:
+		line := 1 + bytes.Count(text[:min(syntax.Offset, int64(len(text)))], []byte("\n"))
+		return nil, fmt.Errorf("line %d: damaged JSON: %w", line, err)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, errors.New("the JSON is cut short")
+	case saved.Format > result.Format:
+		return nil, fmt.Errorf("it has format %d, and this ncclbench reads format %d; upgrade ncclbench", saved.Format, result.Format)
+	case saved.Format == 0 && saved.Backend == "":
+		return nccltests.ReadJSON(text[start:decoder.InputOffset()], fallback)
+	case mistyped != nil:
+		return nil, fmt.Errorf("field %q cannot hold a JSON %s", mistyped.Field, mistyped.Value)
+	case err != nil:
+		return nil, err
+	}
+	return saved.run()
+}
+
+func (s *savedRun) run() (*result.Run, error) {
+	run := s.Run
+	switch {
+	case run.Format != result.Format:
+		return nil, fmt.Errorf(`"format" must be %d`, result.Format)
+	case run.Backend == "":
+		return nil, errors.New(`"backend" is missing`)
+	}
+	if err := oneOf("status", run.Status, result.OK, result.Failed, result.Timeout, result.Interrupted); err != nil {
+		return nil, err
+	}
+	run.Results = make([]result.Row, len(s.Results))
+	for i := range s.Results {
+		row := &run.Results[i]
+		*row = s.Results[i].Row
+		row.Root, row.Op = *cmp.Or(s.Results[i].Root, new(result.NoRoot)), cmp.Or(row.Op, result.NoOp)
+		if err := checkRow(row); err != nil {
+			return nil, fmt.Errorf("damaged row %d of \"results\": %w", i+1, err)
+		}
+	}
+	return &run, nil
+}
+
+func checkRow(row *result.Row) error {
+	const shortest, longest = 1e-9, 1e15 // µs; wide enough for any clock, and every ratio stays finite
+	switch {
+	case row.Collective == "" || row.Type == "":
+		return errors.New(`"collective" or "type" is missing`)
+	case row.Bytes < 0 || row.Bytes == 0 && row.Count > 0 && row.AlgBW != nil && *row.AlgBW > 0:
+		return errors.New(`"bytes" is missing or negative`)
+	case row.Time < 0 || row.Moved() && row.Time < shortest || max(row.Time, row.Mean, row.High) > longest:
+		return errors.New(`"time_us" is missing or is no possible time`)
+	case (row.AlgBW == nil) != (row.BusBW == nil):
+		return errors.New("it has only one of its two bandwidths")
+	}
+	return cmp.Or(
+		oneOf("placement", row.Placement, result.OutOfPlace, result.InPlace),
+		oneOf("check", row.Check, result.Correct, result.Wrong, result.Unchecked))
+}
+
+func oneOf[T ~string](field string, value T, allowed ...T) error {
+	if slices.Contains(allowed, value) {
+		return nil
+	}
+	return fmt.Errorf("%q is %q, not one of %q", field, value, slices.Clone(allowed))
+}
