@@ -1,0 +1,132 @@
+// Package mpi binds the few MPI calls that ncclbench needs, for the ABIs of both
+// Open MPI and MPICH. Only the thread that called Init may call the rest.
+package mpi
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"ncclbench/internal/launcher"
+	"ncclbench/internal/native"
+)
+
+// Library is a loaded MPI.
+type Library struct {
+	Path    string
+	Version string
+
+	native  *native.Library
+	openMPI bool
+}
+
+var (
+	openMPINames = []string{"libmpi.so.40"}
+	// Debian renames MPICH's library; Intel MPI and MVAPICH keep its name; the rest are Cray's.
+	mpichNames = []string{"libmpich.so.12", "libmpi.so.12", "libmpi_gnu.so.12", "libmpi_cray.so.12"}
+)
+
+// search looks only for libraries that can join the launcher's job.
+func search(named string, by launcher.Launcher) native.Search {
+	names := slices.Concat(openMPINames, mpichNames)
+	switch {
+	case by.Kind == launcher.OpenMPI:
+		names = openMPINames
+	case by.Kind == launcher.Hydra:
+		names = mpichNames
+	case by.Kind == launcher.Slurm && !by.OffersPMIx:
+		names = slices.Concat(mpichNames, openMPINames)
+	}
+	const intelFolder = "lib/release"
+	return native.Search{
+		What: "MPI", Named: named, Names: names,
+		Places: slices.Concat(
+			native.Home("MPI_HOME", intelFolder),
+			native.Prefix("beside the launcher", launcher.Installation(), intelFolder),
+			[]native.Place{native.LoaderPath},
+			native.Home("CONDA_PREFIX"), native.Home("VIRTUAL_ENV")),
+		Advice: "Install Open MPI or MPICH (apt-get install openmpi-bin), set MPI_HOME, or name the library with --mpi-lib",
+	}
+}
+
+// Load loads the named library, or finds one that suits the launcher.
+func Load(named string, by launcher.Launcher) (*Library, error) {
+	// As they load, UCX and PSM take over signals that Go and the watchdog need.
+	native.SetDefault("UCX_ERROR_SIGNALS", "")
+	native.SetDefault("UCX_DEBUG_SIGNO", "0")
+	native.SetDefault("IPATH_NO_BACKTRACE", "1")
+	loaded, err := search(named, by).Open()
+	if err != nil {
+		return nil, err
+	}
+	if err := loaded.Require("MPI_Init_thread", "MPI_Get_library_version"); err != nil {
+		return nil, fmt.Errorf("%w, so it is no MPI 3 library; name another with --mpi-lib", err)
+	}
+	l := &Library{Path: loaded.PathOf("MPI_Init_thread"), native: loaded, openMPI: loaded.Symbol(commWorld.symbol) != 0}
+	if l.hasStandardABI() {
+		return nil, fmt.Errorf("%s has the MPI 5 standard ABI, which is not supported; name the libmpi.so beside it with --mpi-lib", l.Path)
+	}
+	var text [maxString]byte
+	var length int32
+	loaded.Func("MPI_Get_library_version").Call(uintptr(unsafe.Pointer(&text)), uintptr(unsafe.Pointer(&length)))
+	l.Version = shortVersion(unix.ByteSliceToString(text[:]))
+	return l, nil
+}
+
+func (l *Library) hasStandardABI() bool {
+	major, minor := int32(-1), int32(-1)
+	if query := l.native.Func("MPI_Abi_get_version"); query.Exists() {
+		query.Call(uintptr(unsafe.Pointer(&major)), uintptr(unsafe.Pointer(&minor)))
+	}
+	return major > 0
+}
+
+var versionNoise = regexp.MustCompile(`\s+(Version\s*:\s*|v\b)?|,.*`)
+
+// shortVersion reduces a library's description of itself to a name and a number.
+func shortVersion(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return strings.TrimSpace(versionNoise.ReplaceAllString(strings.Replace(line, "MPI v", "MPI ", 1), " "))
+}
+
+// Init starts MPI and returns the world, whose errors are returned, not fatal.
+func (l *Library) Init() (*Comm, error) {
+	var provided int32
+	if code := l.native.Func("MPI_Init_thread").Call(0, 0, threadFunneled, uintptr(unsafe.Pointer(&provided))); int32(code) != 0 {
+		return nil, fmt.Errorf("MPI_Init_thread of %s failed with code %d", l.Path, int32(code))
+	}
+	world := l.handle(commWorld)
+	if err := l.call("MPI_Comm_set_errhandler", uintptr(world), uintptr(l.handle(errorsReturn))); err != nil {
+		return nil, err
+	}
+	return l.comm(world)
+}
+
+// Finalize ends MPI.
+func (l *Library) Finalize() error { return l.call("MPI_Finalize") }
+
+// Abort asks the launcher to end every process of the job with code. It may be
+// called from any thread, as a last resort: MPI does not promise that this works.
+func (l *Library) Abort(code int) {
+	l.native.Func("MPI_Abort").Call(uintptr(l.handle(commWorld)), uintptr(code))
+}
+
+//go:uintptrescapes
+func (l *Library) call(name string, args ...uintptr) error {
+	if code := int32(l.native.Func(name).Call(args...)); code != 0 {
+		return l.failure(name, code)
+	}
+	return nil
+}
+
+func (l *Library) failure(function string, code int32) error {
+	var text [maxString]byte
+	var length int32
+	l.native.Func("MPI_Error_string").Call(uintptr(code), uintptr(unsafe.Pointer(&text)), uintptr(unsafe.Pointer(&length)))
+	return errors.New(function + " failed: " + strings.Join(strings.Fields(unix.ByteSliceToString(text[:])), " "))
+}

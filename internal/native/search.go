@@ -1,0 +1,99 @@
+package native
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+)
+
+// Place is somewhere to look for a library.
+type Place struct {
+	// Label says why the place is searched, for the message when nothing is found.
+	Label string
+	// Folders are glob patterns. With none, the system's loader searches.
+	Folders []string
+}
+
+// LoaderPath is LD_LIBRARY_PATH, then the system's folders.
+var LoaderPath = Place{Label: "LD_LIBRARY_PATH and the system's library folders"}
+
+// Prefix returns the library folders of an installation, or nothing for an empty root.
+func Prefix(label, root string, extra ...string) []Place {
+	if root == "" {
+		return nil
+	}
+	triplet := map[string]string{"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}[runtime.GOARCH]
+	place := Place{Label: fmt.Sprintf("%s (%s)", label, root)}
+	for _, folder := range append([]string{"lib", "lib64", "lib/" + triplet}, extra...) {
+		place.Folders = append(place.Folders, filepath.Join(root, folder))
+	}
+	return []Place{place}
+}
+
+// Home returns the library folders of the installation that an environment variable names.
+func Home(variable string, extra ...string) []Place {
+	return Prefix(variable, os.Getenv(variable), extra...)
+}
+
+// Search describes how to find one library.
+type Search struct {
+	What string
+	// Named is the library that the user chose. If it is set, nothing else is tried.
+	Named  string
+	Names  []string
+	Places []Place
+	// Advice is the next step when nothing is found.
+	Advice string
+}
+
+// Open loads the first library found. One that exists but does not load is an
+// error: going on would measure another library than the user meant.
+func (s Search) Open() (*Library, error) {
+	if s.Named != "" {
+		return s.open(s.Named)
+	}
+	var looked []string
+	for _, place := range s.Places {
+		if library, err := s.look(place); library != nil || err != nil {
+			return library, err
+		}
+		looked = append(looked, "\n  "+place.Label)
+	}
+	return nil, fmt.Errorf("%s was not found. Looked for %s in:%s\n%s",
+		s.What, strings.Join(s.Names, ", "), strings.Join(looked, ""), s.Advice)
+}
+
+func (s Search) look(place Place) (*Library, error) {
+	for _, name := range s.Names {
+		if place.Folders == nil {
+			// The loader starts its message with the file that it lacks, which may be a dependency.
+			library, err := Open(name)
+			if err == nil {
+				return library, nil
+			}
+			if !strings.HasPrefix(err.Error(), name+": cannot open") {
+				return nil, s.unloadable(name, err)
+			}
+		}
+		for _, folder := range place.Folders {
+			if paths, _ := filepath.Glob(filepath.Join(folder, name)); len(paths) > 0 {
+				return s.open(paths[0])
+			}
+		}
+	}
+	return nil, nil
+}
+
+func (s Search) open(path string) (*Library, error) {
+	library, err := Open(path)
+	if err != nil {
+		return nil, s.unloadable(path, err)
+	}
+	return library, nil
+}
+
+func (s Search) unloadable(path string, err error) error {
+	return fmt.Errorf("%s does not load from %s: %w\nCheck the path, and run ldd on the file to see what it lacks", s.What, path, err)
+}

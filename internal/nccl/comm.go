@@ -1,0 +1,154 @@
+package nccl
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+	"unsafe"
+
+	"ncclbench/internal/native"
+)
+
+// Values from nccl.h.
+const (
+	inProgress          = 7
+	configMagic         = 0xcafebeef
+	configUndefined     = math.MinInt32
+	windowSymmetric     = 1
+	scalarHostImmediate = 1
+)
+
+// config is ncclConfig_t as of 2.27. NCCL reads as much of it as it knows, and defaults the rest.
+type config struct {
+	size                                            uintptr
+	magic, version                                  uint32
+	blocking, cgaClusterSize, minCTAs, maxCTAs      int32
+	netName                                         uintptr
+	splitShare, trafficClass                        int32
+	commName                                        uintptr
+	collnetEnable, ctaPolicy, shrinkShare, nvlsCTAs int32
+}
+
+// Config holds the settings of a communicator. The zero value leaves all to NCCL.
+type Config struct {
+	// Patience, if set, makes the communicator non-blocking, so that it can be
+	// aborted, and bounds each wait for one of its calls.
+	Patience         time.Duration
+	MinCTAs, MaxCTAs int
+	CTAPolicy        *int
+}
+
+func (c Config) native() *config {
+	const unset = configUndefined
+	n := &config{
+		size: unsafe.Sizeof(config{}), magic: configMagic, version: uint32(WithCTAPolicy),
+		blocking: unset, cgaClusterSize: unset, splitShare: unset, trafficClass: unset,
+		collnetEnable: unset, ctaPolicy: unset, shrinkShare: unset, nvlsCTAs: unset,
+		minCTAs: int32(cmp.Or(c.MinCTAs, unset)), maxCTAs: int32(cmp.Or(c.MaxCTAs, unset)),
+	}
+	if c.Patience > 0 {
+		n.blocking = 0
+	}
+	if c.CTAPolicy != nil {
+		n.ctaPolicy = int32(*c.CTAPolicy)
+	}
+	return n
+}
+
+// Comm is one rank's communicator.
+type Comm struct {
+	library  *Library
+	handle   uintptr
+	patience time.Duration
+	state    []int32 // where query leaves its answer
+	query    native.Call
+}
+
+func (l *Library) comm(handle uintptr, patience time.Duration) *Comm {
+	c := &Comm{library: l, handle: handle, patience: patience, state: make([]int32, 1)}
+	c.query = native.Prepare(l.native.Func("ncclCommGetAsyncError"), l.failure, handle, c.state)
+	return c
+}
+
+// Join adds the current device to a communicator, and waits for the other ranks.
+// After an error, a communicator that is not nil must be aborted.
+func (l *Library) Join(id ID, ranks, rank int, settings Config) (*Comm, error) {
+	handle := new(uintptr)
+	var code int32
+	function := l.native.Func("ncclCommInitRank")
+	if settings == (Config{}) {
+		var join func(comm *uintptr, ranks int32, id ID, rank int32) int32
+		function.Bind(&join)
+		code = join(handle, int32(ranks), id, int32(rank))
+	} else {
+		var join func(comm *uintptr, ranks int32, id ID, rank int32, settings *config) int32
+		function = l.native.Func("ncclCommInitRankConfig")
+		function.Bind(&join)
+		code = join(handle, int32(ranks), id, int32(rank), settings.native())
+	}
+	if *handle == 0 {
+		return nil, l.failure(function.Name, code)
+	}
+	c := l.comm(*handle, settings.Patience)
+	return c, c.status(function.Name, code)
+}
+
+// JoinAll makes a communicator of this process's own devices, one rank each.
+func (l *Library) JoinAll(devices []int32) ([]*Comm, error) {
+	handles := make([]uintptr, len(devices))
+	err := l.call("ncclCommInitAll", uintptr(unsafe.Pointer(&handles[0])), uintptr(len(devices)), uintptr(unsafe.Pointer(&devices[0])))
+	comms := make([]*Comm, len(devices))
+	for rank, handle := range handles {
+		comms[rank] = l.comm(handle, 0)
+	}
+	return comms, err
+}
+
+// status waits out a call that is still in progress, and returns its error.
+func (c *Comm) status(function string, code int32) error {
+	for started := time.Now(); code == inProgress; code = c.state[0] {
+		if c.patience > 0 && time.Since(started) > c.patience {
+			return fmt.Errorf("%s did not finish in %s", function, c.patience)
+		}
+		native.Yield()
+		if err := c.query.Run(0); err != nil {
+			return err
+		}
+	}
+	if code != 0 {
+		return c.library.failure(function, code)
+	}
+	return nil
+}
+
+//go:uintptrescapes
+func (c *Comm) call(name string, args ...uintptr) error {
+	return c.status(name, int32(c.library.native.Func(name).Call(args...)))
+}
+
+// Err returns the error that NCCL's own threads have met, if any. It allocates nothing otherwise.
+func (c *Comm) Err() error {
+	if err := c.query.Run(0); err != nil || c.state[0] == 0 || c.state[0] == inProgress {
+		return err
+	}
+	return c.library.failure("the queued operation", c.state[0])
+}
+
+// Register tells NCCL of a buffer, so that it may skip its own staging. All
+// ranks must register a symmetric window together. It reports whether NCCL took the buffer.
+func (c *Comm) Register(buffer native.Address, bytes int64, symmetric bool) (taken bool, err error) {
+	var handle uintptr
+	if symmetric {
+		err = c.call("ncclCommWindowRegister", c.handle, uintptr(buffer), uintptr(bytes), uintptr(unsafe.Pointer(&handle)), windowSymmetric)
+	} else {
+		err = c.call("ncclCommRegister", c.handle, uintptr(buffer), uintptr(bytes), uintptr(unsafe.Pointer(&handle)))
+	}
+	return handle != 0, err
+}
+
+// Destroy frees an idle, blocking communicator, together with the other ranks.
+func (c *Comm) Destroy() error { return c.library.call("ncclCommDestroy", c.handle) }
+
+// Abort stops the communicator's kernels and frees it, whatever the other ranks do.
+func (c *Comm) Abort() error { return c.library.call("ncclCommAbort", c.handle) }
