@@ -60,9 +60,6 @@ func (w wishes) shows(line string) bool {
 	return w.level == "WARN" && strings.Contains(line, "NCCL WARN")
 }
 
-// Verbose reports whether the user asked for NCCL's detailed log.
-func (t *Tap) Verbose() bool { return t.wishes.verbose() }
-
 // Tap starts listening. It must come before any other call but Load.
 func (l *Library) Tap() (*Tap, error) {
 	t := &Tap{library: l, subsystems: "INIT", paused: make(chan struct{}), wishes: wishes{
@@ -129,14 +126,11 @@ func (t *Tap) Read(use func(*Facts)) {
 
 // LogTuning turns on or off NCCL's line for each operation, which costs several
 // microseconds and so must be off while timing. No thread may be inside NCCL.
-// It reports whether the library can switch.
-func (t *Tap) LogTuning(on bool) bool {
-	if t.wishes.wants("TUNING") {
-		return true
-	}
+// With a library that cannot switch, choices stay unknown.
+func (t *Tap) LogTuning(on bool) {
 	reset := t.library.native.Func("ncclResetDebugInit")
-	if !reset.Exists() {
-		return false
+	if t.wishes.wants("TUNING") || !reset.Exists() {
+		return
 	}
 	subsystems := t.subsystems
 	if on && strings.HasPrefix(subsystems, "^") {
@@ -146,5 +140,4 @@ func (t *Tap) LogTuning(on bool) bool {
 	}
 	_ = os.Setenv(subsystemsVariable, subsystems) // it fails only on a malformed name
 	reset.Call()
-	return true
 }

@@ -1,0 +1,139 @@
+// Package backend is what the measuring loop needs from a way to run
+// collectives. Beneath it, gpu runs NCCL on GPUs and host runs MPI on host memory.
+package backend
+
+import (
+	"ncclbench/internal/collective"
+	"ncclbench/internal/dtype"
+	"ncclbench/internal/group"
+	"ncclbench/internal/job"
+	"ncclbench/internal/native"
+	"ncclbench/internal/nccl"
+	"ncclbench/internal/pattern"
+	"ncclbench/internal/result"
+)
+
+// Driver is a process's access to its devices.
+type Driver interface {
+	// Survey says what the process has found.
+	Survey() Survey
+	// Configure comes once, before any Open, with the most ranks on any one device.
+	Configure(j *job.Job, sharers int) error
+	// Open makes a device the calling thread's.
+	Open(team *job.Team, index int) (Device, error)
+	// Transports lists the transports of the connections made so far, if they are known.
+	Transports() []string
+	// LogChoices turns on or off the record that Device.LastChoice reads, which
+	// slows every operation. No rank of the process may be working.
+	LogChoices(on bool)
+	// Enabled returns the algorithms and protocols of the communicators made since its last call, while choices were logged.
+	Enabled() []nccl.Enabled
+}
+
+// Survey is what a process has found.
+type Survey struct {
+	Libraries result.Libraries
+	NCCL      nccl.Version
+	GPUs      []GPU
+}
+
+// GPU is a visible device.
+type GPU struct {
+	result.GPU
+	Compute int
+}
+
+// Abilities is what every rank can do.
+type Abilities struct {
+	Backend string
+	NCCL    nccl.Version
+	// Compute is the compute capability times ten.
+	Compute int
+}
+
+// Device is one rank's memory, and its queue of work. It belongs to one thread.
+type Device interface {
+	FreeBytes() (int64, error)
+	// Allocate returns memory that lasts as long as the process.
+	Allocate(bytes int64) (native.Address, error)
+	// Fill, Compare and Read return when they are done.
+	Fill(at native.Address, region pattern.Region) error
+	Compare(at native.Address, region pattern.Region) (pattern.Mismatch, error)
+	Read(at native.Address, into []byte) error
+
+	// Connect is called by every rank, and joins each to its group. An idle rank gets nil.
+	Connect(groups *group.Groups, options CommOptions) (Comm, error)
+
+	// Stamps makes room for so many stamps. Stamp queues one, and allocates nothing.
+	Stamps(count int) error
+	Stamp(index int) error
+	// Between returns the microseconds from one stamp to another, once both are done.
+	Between(from, to int) (float32, error)
+	// Capture turns what queue puts on the device into one operation, and returns how to free it.
+	Capture(queue func() error) (replay func() error, free func() error, err error)
+	// LastChoice returns how the library ran this rank's last operation, or nil.
+	LastChoice() *result.Choice
+}
+
+// CommOptions are the settings of one communicator.
+type CommOptions struct {
+	nccl.Config
+	// PerThread has each thread join for itself, even where one call could join them all.
+	PerThread bool
+}
+
+// Comm is a rank's place in a communicator.
+type Comm interface {
+	// Register offers NCCL a buffer, and reports whether it was taken.
+	Register(buffer native.Address, bytes int64, how result.Registration) (bool, error)
+	Prepare(call Call) (Op, error)
+	// Begin and End enclose operations that are to be launched as one.
+	Begin() error
+	End() error
+	// Wait returns when all queued work is done. It allocates nothing.
+	Wait() error
+	// Close frees the communicator, together with its other ranks. Abort does so alone, at any time.
+	Close() error
+	Abort() error
+}
+
+// Call is one rank's part in one operation.
+type Call struct {
+	Shape  *collective.Shape
+	Layout collective.Layout
+	Type   dtype.Type
+	Op     dtype.Op
+	// Rank is the rank's place among Shape.Ranks.
+	Rank int
+	// Peers, if set, maps those places to ranks of a larger communicator. Only SendRecv allows it.
+	Peers []int
+	// Send and Recv are the two buffers. In place, both input and output lie in Recv.
+	Send, Recv native.Address
+	InPlace    bool
+}
+
+// Addresses returns where the call's input and output lie.
+func (c Call) Addresses() (input, output native.Address) {
+	if !c.InPlace {
+		return c.Send, c.Recv
+	}
+	in, out := c.Layout.InPlace(c.Rank)
+	return c.Recv.Add(in * c.Type.Size()), c.Recv.Add(out * c.Type.Size())
+}
+
+// Peer returns the communicator's rank for a place among Shape.Ranks.
+func (c Call) Peer(place int) int {
+	if c.Peers != nil {
+		return c.Peers[place]
+	}
+	return place
+}
+
+// Op is a prepared operation.
+type Op struct {
+	// Launch queues it, with its buffers moved on by shift bytes. It allocates nothing.
+	Launch        func(shift int64) error
+	Input, Output native.Address
+	// Choice is set where there is no algorithm for the library to choose.
+	Choice *result.Choice
+}

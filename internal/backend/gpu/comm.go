@@ -1,0 +1,97 @@
+package gpu
+
+import (
+	"encoding/binary"
+	"errors"
+	"time"
+
+	"ncclbench/internal/backend"
+	"ncclbench/internal/dtype"
+	"ncclbench/internal/group"
+	"ncclbench/internal/native"
+	"ncclbench/internal/nccl"
+	"ncclbench/internal/result"
+)
+
+type comm struct {
+	device     *device
+	nccl       *nccl.Comm
+	patience   time.Duration
+	begin, end native.Call
+	mulSums    map[dtype.Type]nccl.Op
+	symmetric  bool
+}
+
+func (d *device) Connect(groups *group.Groups, options backend.CommOptions) (backend.Comm, error) {
+	join := d.joinByID
+	if d.team.World == nil && groups.IsWhole() && options == (backend.CommOptions{}) {
+		join = d.joinAll
+	}
+	joined, err := join(groups, options.Config)
+	if joined == nil {
+		return nil, err
+	}
+	if err != nil {
+		if options.Patience > 0 {
+			err = errors.Join(err, joined.Abort())
+		}
+		return nil, err
+	}
+	return &comm{
+		device: d, nccl: joined, patience: options.Patience,
+		begin: joined.GroupStart(), end: joined.GroupEnd(), mulSums: map[dtype.Type]nccl.Op{},
+	}, nil
+}
+
+// joinAll has one thread make the communicators of a process that is the whole job.
+func (d *device) joinAll(*group.Groups, nccl.Config) (*nccl.Comm, error) {
+	d.team.Once(func() {
+		var err error
+		if d.driver.joined, err = d.driver.nccl.JoinAll(d.driver.opened); err != nil {
+			d.team.Fail(err)
+		}
+	})
+	return d.driver.joined[d.team.Thread], nil
+}
+
+// joinByID has each group's first rank make an id, and spreads it.
+func (d *device) joinByID(groups *group.Groups, config nccl.Config) (*nccl.Comm, error) {
+	own, place := groups.Find(d.team.Rank)
+	var id nccl.ID
+	var err error
+	if own != nil && place == 0 {
+		id, err = d.driver.nccl.NewID() // after an error, the others must still get their turn in the exchange
+	}
+	record, _ := binary.Append(nil, binary.LittleEndian, id) // an ID has a fixed size
+	if groups.IsWhole() {
+		record = d.team.Broadcast(record)
+	} else if all := d.team.Allgather(record); own != nil {
+		record = all[own.Ranks[0]*len(record):]
+	}
+	_, _ = binary.Decode(record, binary.LittleEndian, &id)
+	switch {
+	case own == nil || err != nil:
+		return nil, err
+	case id == nccl.ID{}:
+		time.Sleep(time.Second) // so that the error which names the cause is the one reported
+		return nil, errors.New("the group's first rank could not start NCCL")
+	}
+	return d.driver.nccl.Join(id, len(own.Ranks), place, config)
+}
+
+func (c *comm) Register(buffer native.Address, bytes int64, how result.Registration) (bool, error) {
+	c.symmetric = how == result.Symmetric
+	return c.nccl.Register(buffer, bytes, c.symmetric)
+}
+
+func (c *comm) Begin() error { return c.begin.Run(0) }
+func (c *comm) End() error   { return c.end.Run(0) }
+func (c *comm) Wait() error  { return c.device.wait(c.nccl, c.patience) }
+func (c *comm) Abort() error { return c.nccl.Abort() }
+
+func (c *comm) Close() error {
+	if c.patience > 0 {
+		return c.Abort() // the only way out that needs no answer from the other ranks
+	}
+	return c.nccl.Destroy()
+}

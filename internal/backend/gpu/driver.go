@@ -1,0 +1,124 @@
+// Package gpu runs collectives through NCCL, on memory of NVIDIA GPUs.
+package gpu
+
+import (
+	"fmt"
+	"strconv"
+	"sync"
+
+	"ncclbench/internal/backend"
+	"ncclbench/internal/cuda"
+	"ncclbench/internal/job"
+	"ncclbench/internal/native"
+	"ncclbench/internal/nccl"
+	"ncclbench/internal/result"
+)
+
+// Ranks that share a GPU must all fit on it at once, or each waits for ever for the other.
+const (
+	sharedChannels      = 16
+	sharedChannelsInAll = 128
+)
+
+// SharedChannels returns the most channels that each of several ranks on one GPU may use.
+func SharedChannels(sharers int) int { return max(1, min(sharedChannels, sharedChannelsInAll/sharers)) }
+
+// Options configure a Driver.
+type Options struct {
+	NCCLLibrary string
+	NullStream  bool
+	// Likely is the GPU that this process's first rank will probably get.
+	Likely int
+	// OwnChannelLimit leaves it to the caller to keep to SharedChannels.
+	OwnChannelLimit bool
+}
+
+// Driver is this process's CUDA driver and NCCL.
+type Driver struct {
+	options Options
+	cuda    *cuda.Driver
+	nccl    *nccl.Library
+	tap     *nccl.Tap
+	gpus    []cuda.Device
+	likely  cuda.Device
+
+	// opened and joined have one entry a thread, for ncclCommInitAll.
+	opened []int32
+	joined []*nccl.Comm
+}
+
+// Load loads both libraries, and makes the likely GPU current: some MPI
+// libraries open GPU 0 in every process unless one has been chosen.
+func Load(options Options) (*Driver, error) {
+	d := &Driver{options: options}
+	var err, ncclErr error
+	if d.cuda, err = cuda.Load(); err != nil {
+		return nil, err
+	}
+	var loading sync.WaitGroup
+	loading.Go(func() { d.nccl, ncclErr = nccl.Load(options.NCCLLibrary) })
+	if d.gpus, err = d.cuda.Devices(); err == nil {
+		d.likely = d.gpus[options.Likely%len(d.gpus)]
+		_ = d.cuda.Use(d.likely) // if this GPU is the one, Open meets the error again
+	}
+	if loading.Wait(); err != nil {
+		return nil, err
+	}
+	if ncclErr != nil {
+		return nil, ncclErr
+	}
+	d.tap, err = d.nccl.Tap()
+	return d, err
+}
+
+// Survey implements backend.Driver.
+func (d *Driver) Survey() backend.Survey {
+	survey := backend.Survey{NCCL: d.nccl.Version, Libraries: result.Libraries{
+		NCCL:   result.Library{Version: d.nccl.Version.String(), Path: d.nccl.Path},
+		Driver: result.Library{Version: d.cuda.Version, Path: d.cuda.Path},
+	}}
+	for index, gpu := range d.gpus {
+		survey.GPUs = append(survey.GPUs, backend.GPU{Compute: gpu.Compute, GPU: result.GPU{
+			Index: index, Name: gpu.Name, UUID: gpu.UUID, PCI: gpu.PCI, MemoryBytes: gpu.MemoryBytes,
+		}})
+	}
+	return survey
+}
+
+// Configure implements backend.Driver.
+func (d *Driver) Configure(j *job.Job, sharers int) error {
+	d.opened = make([]int32, j.Threads)
+	// nccl-tests asks for this in its config. The variable reaches ncclCommInitAll too, which takes none.
+	native.SetDefault("NCCL_NVLINK_UTIL_CENTRIC_SCHED_ENABLE", "1")
+	switch {
+	case sharers == 1:
+		return nil
+	case d.nccl.Version >= nccl.WithSharedGPU:
+		native.SetDefault("NCCL_MULTI_RANK_GPU_ENABLE", "1")
+	case j.Threads == 1:
+		// NCCL then takes each process for a host of its own, and connects them by its network.
+		native.SetDefault("NCCL_HOSTID", fmt.Sprint("ncclbench-", j.Index))
+	default:
+		return fmt.Errorf("NCCL %s lets only separate processes share a GPU.\nUse mpirun with one rank a process, or NCCL %s or later",
+			d.nccl.Version, nccl.WithSharedGPU)
+	}
+	if !d.options.OwnChannelLimit {
+		native.SetDefault("NCCL_MAX_CTAS", strconv.Itoa(SharedChannels(sharers)))
+	}
+	return nil
+}
+
+// Transports implements backend.Driver.
+func (d *Driver) Transports() (transports []string) {
+	d.tap.Read(func(facts *nccl.Facts) { transports = facts.Transports() })
+	return transports
+}
+
+// LogChoices implements backend.Driver.
+func (d *Driver) LogChoices(on bool) { d.tap.LogTuning(on) }
+
+// Enabled implements backend.Driver.
+func (d *Driver) Enabled() (enabled []nccl.Enabled) {
+	d.tap.Read(func(facts *nccl.Facts) { enabled = facts.TakeEnabled() })
+	return enabled
+}

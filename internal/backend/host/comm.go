@@ -1,0 +1,112 @@
+package host
+
+import (
+	"errors"
+
+	"ncclbench/internal/backend"
+	"ncclbench/internal/collective"
+	"ncclbench/internal/mpi"
+	"ncclbench/internal/native"
+	"ncclbench/internal/result"
+)
+
+type comm struct {
+	mpi   *mpi.Comm
+	split bool
+}
+
+func (*comm) Begin() error { return nil }
+func (*comm) End() error   { return nil }
+func (*comm) Wait() error  { return nil }
+func (*comm) Abort() error { return nil }
+
+func (*comm) Register(native.Address, int64, result.Registration) (bool, error) {
+	return false, errors.New("MPI has no buffer registration")
+}
+
+func (c *comm) Close() error {
+	if c.split {
+		return c.mpi.Free()
+	}
+	return nil
+}
+
+func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
+	var op backend.Op
+	op.Input, op.Output = call.Addresses()
+	args := mpi.Args{Send: op.Input, Recv: op.Output, Count: call.Shape.Count, Type: call.Type, Op: call.Op, Root: call.Shape.Root}
+	kind, isRoot := call.Shape.Collective, call.Rank == call.Shape.Root
+	inputBytes := collective.Elements(call.Layout.Inputs) * call.Type.Size()
+
+	var program native.Program
+	switch {
+	case kind == collective.Broadcast && isRoot && !call.InPlace:
+		// MPI_Bcast has one buffer, so the root first copies its input there.
+		program = append(program, native.Copy(op.Output, op.Input, inputBytes))
+	case !call.InPlace:
+	case kind.NoInPlace:
+		// MPI forbids overlapping buffers, so the input is set aside first.
+		program, args.Send = append(program, native.Copy(call.Send, op.Input, inputBytes)), call.Send
+	case kind == collective.ReduceScatter:
+		args.Send, args.Recv, op.Output = mpi.InPlace, op.Input, op.Input
+	case kind.Rooted && !isRoot:
+		// Only the root has both an input and an output. MPI may still check that the two differ.
+		if len(call.Layout.Outputs) == 0 {
+			args.Recv = call.Send
+		} else {
+			args.Send = call.Send
+		}
+	case kind == collective.Scatter || kind == collective.ScatterV:
+		args.Recv = mpi.InPlace
+	default:
+		args.Send = mpi.InPlace
+	}
+	op.Launch = append(program, c.calls(call, args)...).Run
+	return op, nil
+}
+
+var evenCalls = map[*collective.Collective]func(*mpi.Comm, mpi.Args) native.Call{
+	collective.AllReduce:     (*mpi.Comm).AllreduceCall,
+	collective.AllGather:     (*mpi.Comm).AllgatherCall,
+	collective.ReduceScatter: (*mpi.Comm).ReduceScatterCall,
+	collective.Broadcast:     (*mpi.Comm).BcastCall,
+	collective.Reduce:        (*mpi.Comm).ReduceCall,
+	collective.AllToAll:      (*mpi.Comm).AlltoallCall,
+	collective.Gather:        (*mpi.Comm).GatherCall,
+	collective.Scatter:       (*mpi.Comm).ScatterCall,
+}
+
+func (c *comm) calls(call backend.Call, args mpi.Args) native.Program {
+	inputs, outputs := call.Layout.Inputs, call.Layout.Outputs
+	switch kind := call.Shape.Collective; kind {
+	case collective.SendRecv:
+		return native.Program{c.mpi.SendrecvCall(args, call.Peer(inputs[0].To), call.Peer(outputs[0].From))}
+	case collective.AllToAllV:
+		return native.Program{c.mpi.AlltoallvCall(args, split(inputs), split(outputs))}
+	case collective.GatherV:
+		args.Count = inputs[0].Count
+		return native.Program{c.mpi.GathervCall(args, split(outputs))}
+	case collective.AllGatherV:
+		args.Count = inputs[0].Count
+		return native.Program{c.mpi.AllgathervCall(args, split(outputs))}
+	case collective.ScatterV:
+		args.Count = outputs[0].Count
+		return native.Program{c.mpi.ScattervCall(args, split(inputs))}
+	case collective.Copy:
+		return native.Program{native.Copy(args.Recv, args.Send, call.Shape.Bytes)}
+	case collective.Hypercube:
+		return backend.Hypercube(call, native.Copy, func(peer int, give, get native.Address, count int64) native.Program {
+			return native.Program{c.mpi.SendrecvCall(mpi.Args{Send: give, Recv: get, Count: count, Type: call.Type}, peer, peer)}
+		})
+	default:
+		return native.Program{evenCalls[kind](c.mpi, args)}
+	}
+}
+
+func split(blocks []collective.Block) mpi.Split {
+	s := mpi.Split{Counts: make([]int32, len(blocks)), Offsets: make([]int32, len(blocks))}
+	for rank, block := range blocks {
+		s.Counts[rank], s.Offsets[rank] = int32(block.Count), int32(block.Offset)
+	}
+	return s
+}

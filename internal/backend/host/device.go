@@ -1,0 +1,131 @@
+// Package host runs MPI's own collectives on host memory. Its calls block, so
+// all work is done by the time that it has been queued.
+package host
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ncclbench/internal/backend"
+	"ncclbench/internal/group"
+	"ncclbench/internal/job"
+	"ncclbench/internal/native"
+	"ncclbench/internal/nccl"
+	"ncclbench/internal/pattern"
+	"ncclbench/internal/result"
+	"ncclbench/internal/units"
+)
+
+// Driver implements backend.Driver. Host memory needs no set-up, and MPI tells nothing of its choices.
+type Driver struct{}
+
+// Survey implements backend.Driver.
+func (Driver) Survey() backend.Survey { return backend.Survey{} }
+
+// Configure implements backend.Driver.
+func (Driver) Configure(*job.Job, int) error { return nil }
+
+// Open implements backend.Driver.
+func (Driver) Open(team *job.Team, _ int) (backend.Device, error) { return &device{team: team}, nil }
+
+// Transports implements backend.Driver.
+func (Driver) Transports() []string { return nil }
+
+// LogChoices implements backend.Driver.
+func (Driver) LogChoices(bool) {}
+
+// Enabled implements backend.Driver.
+func (Driver) Enabled() []nccl.Enabled { return nil }
+
+type device struct {
+	team   *job.Team
+	stamps []time.Time
+}
+
+// FreeBytes returns what the kernel could give without swapping, within a container's limit.
+func (*device) FreeBytes() (int64, error) {
+	kib, ok := numberAfter("/proc/meminfo", "MemAvailable:")
+	if !ok {
+		return 0, errors.New("cannot read MemAvailable from /proc/meminfo")
+	}
+	free := kib * units.KiB
+	if limit, ok := numberAfter("/sys/fs/cgroup/memory.max", ""); ok {
+		used, _ := numberAfter("/sys/fs/cgroup/memory.stat", "anon ")
+		free = min(free, limit-used)
+	}
+	return free, nil
+}
+
+func numberAfter(path, label string) (number int64, ok bool) {
+	text, _ := os.ReadFile(path) // a missing file has no number
+	_, rest, _ := strings.Cut(string(text), label)
+	_, err := fmt.Sscan(rest, &number)
+	return number, err == nil
+}
+
+// Allocate touches every page now, so that no page fault is timed.
+func (*device) Allocate(bytes int64) (native.Address, error) {
+	memory, err := unix.Mmap(-1, 0, int(bytes), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
+	if err != nil {
+		return 0, fmt.Errorf("cannot allocate %s: %w", units.Bytes(bytes), err)
+	}
+	return native.AddressOf(memory), nil
+}
+
+func (*device) Fill(at native.Address, region pattern.Region) error {
+	region.Fill(at.Bytes(region.Bytes()))
+	return nil
+}
+
+func (*device) Compare(at native.Address, region pattern.Region) (pattern.Mismatch, error) {
+	return region.Compare(at.Bytes(region.Bytes())), nil
+}
+
+func (*device) Read(at native.Address, into []byte) error {
+	copy(into, at.Bytes(int64(len(into))))
+	return nil
+}
+
+func (d *device) Connect(groups *group.Groups, _ backend.CommOptions) (backend.Comm, error) {
+	if groups.IsWhole() {
+		return &comm{mpi: d.team.World}, nil
+	}
+	own, _ := groups.Find(d.team.Rank)
+	color := d.team.Size // idle ranks meet in a communicator that they free at once
+	if own != nil {
+		color = own.Ranks[0]
+	}
+	part, err := d.team.World.Split(color)
+	if err != nil {
+		return nil, err
+	}
+	if own == nil {
+		return nil, part.Free()
+	}
+	return &comm{mpi: part, split: true}, nil
+}
+
+func (d *device) Stamps(count int) error {
+	d.stamps = make([]time.Time, count)
+	return nil
+}
+
+func (d *device) Stamp(index int) error {
+	d.stamps[index] = time.Now()
+	return nil
+}
+
+func (d *device) Between(from, to int) (float32, error) {
+	return float32(d.stamps[to].Sub(d.stamps[from])) / float32(time.Microsecond), nil
+}
+
+func (*device) Capture(func() error) (replay, free func() error, err error) {
+	return nil, nil, errors.New("MPI has no graphs")
+}
+
+func (*device) LastChoice() *result.Choice { return nil }

@@ -1,0 +1,124 @@
+package job
+
+import (
+	"crypto/rand"
+	"encoding/binary"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ncclbench/internal/hosthash"
+)
+
+// contact is what a process tells all the others in the job's first Allgather.
+// Its size must never change, or different versions could not tell each other so.
+type contact struct {
+	Hash hosthash.Hash
+	Name [256]byte
+	// Token must open every request, so that only the job's own processes are heard.
+	Token     [16]byte
+	Port      uint16
+	Addresses [4][16]byte
+}
+
+// introduce opens this process's port, and learns where every process is.
+func (w *watchdog) introduce() error {
+	j := w.job
+	own := contact{Hash: hosthash.Local()}
+	copy(own.Name[:], hosthash.Name())
+	_, _ = rand.Read(own.Token[:]) // it never fails
+	bind := "127.0.0.1:0"
+	if !j.Launcher.OneHost() {
+		bind = ":0"
+		for i, address := range reachableAddresses(len(own.Addresses)) {
+			own.Addresses[i] = address.As16()
+		}
+	}
+	// Without a port the job still runs; it only cannot name a silent rank.
+	listener, err := net.Listen("tcp", bind)
+	if err == nil {
+		own.Port = uint16(listener.Addr().(*net.TCPAddr).Port)
+	}
+
+	record, err := binary.Append(nil, binary.LittleEndian, own)
+	if err != nil {
+		return err
+	}
+	records, err := j.World.Allgather(record)
+	if err != nil {
+		return err
+	}
+	w.contacts = make([]contact, j.World.Size)
+	if _, err := binary.Decode(records, binary.LittleEndian, w.contacts); err != nil {
+		return fmt.Errorf("reading the ranks' addresses: %w", err)
+	}
+	j.Processes = seat(w.contacts)
+	w.connected.Store(true)
+	if listener != nil {
+		go w.serve(listener)
+	}
+	return nil
+}
+
+func seat(contacts []contact) []Process {
+	hashes := make([]hosthash.Hash, len(contacts))
+	for i := range contacts {
+		hashes[i] = contacts[i].Hash
+	}
+	processes := make([]Process, len(contacts))
+	for i, seat := range hosthash.Seats(hashes) {
+		processes[i] = Process{Host: unix.ByteSliceToString(contacts[i].Name[:]), Seat: seat}
+	}
+	return processes
+}
+
+// reachableAddresses lists this host's addresses on the interfaces that NCCL's own sockets may use.
+func reachableAddresses(limit int) []netip.Addr {
+	var found []netip.Addr
+	interfaces, _ := net.Interfaces() // with none, the ring shows that the job is unwatched
+	for _, device := range interfaces {
+		if device.Flags&net.FlagUp == 0 || !interfaceAllowed(device.Name, os.Getenv("NCCL_SOCKET_IFNAME")) {
+			continue
+		}
+		addresses, _ := device.Addrs()
+		for _, address := range addresses {
+			if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
+				found = append(found, prefix.Addr())
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() }) // IPv4 first
+	return found[:min(len(found), limit)]
+}
+
+// interfaceAllowed reads NCCL_SOCKET_IFNAME: prefixes, with ^ to exclude them and = for whole names.
+func interfaceAllowed(name, setting string) bool {
+	if setting == "" {
+		setting = "^docker,virbr" // bridges with the same address on every host
+	}
+	list, excluded := strings.CutPrefix(setting, "^")
+	list, exact := strings.CutPrefix(list, "=")
+	return excluded != slices.ContainsFunc(strings.Split(list, ","), func(entry string) bool {
+		return name == entry || !exact && strings.HasPrefix(name, entry)
+	})
+}
+
+// endpoints lists where a process may be reached from this one.
+func (w *watchdog) endpoints(process int) []netip.AddrPort {
+	var endpoints []netip.AddrPort
+	c := &w.contacts[process]
+	if c.Hash == w.contacts[w.job.Index].Hash || w.job.Launcher.OneHost() {
+		endpoints = append(endpoints, netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), c.Port))
+	}
+	for _, address := range c.Addresses {
+		if address != [16]byte{} {
+			endpoints = append(endpoints, netip.AddrPortFrom(netip.AddrFrom16(address).Unmap(), c.Port))
+		}
+	}
+	return endpoints
+}

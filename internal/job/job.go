@@ -1,0 +1,195 @@
+// Package job joins the processes and threads of a launch into one team of
+// ranks, and sees to it that the launch ends, with one true message.
+//
+// Ranks exchange data through MPI. Beside that, each process has a watchdog
+// with a TCP port of its own, so that it can still be asked how it is doing
+// when its measuring threads are stuck, inside MPI or anywhere else.
+package job
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"time"
+
+	"ncclbench/internal/exit"
+	"ncclbench/internal/hosthash"
+	"ncclbench/internal/launcher"
+	"ncclbench/internal/mpi"
+	"ncclbench/internal/units"
+)
+
+// Config describes this process's part in a launch.
+type Config struct {
+	Launcher   launcher.Launcher
+	MPILibrary string
+	// NeedMPI starts MPI even for a process that is alone.
+	NeedMPI bool
+	Threads int
+	// Deadline is how long the job may make no progress; 0 waits for ever.
+	Deadline time.Duration
+	// Version and Plan must be the same in every process.
+	Version, Plan string
+	// Prepare runs before MPI starts, on the thread of the process's first rank.
+	// Its error is reported once, together with those of the other processes.
+	Prepare func() error
+	// Conclude runs in the one process that reports how the launch ended, and may
+	// make that worse. It can run while ranks are working, and again if shutdown hangs.
+	Conclude func(error) error
+}
+
+// Process is one member of the job.
+type Process struct {
+	Host string
+	hosthash.Seat
+}
+
+// Job is the launch, as one process sees it.
+type Job struct {
+	Config
+	// MPI and World are nil for a process that is alone and needs no MPI.
+	MPI   *mpi.Library
+	World *mpi.Comm
+	// Index is this process's place in Processes.
+	Index     int
+	Processes []Process
+	// Unwatched is set if the watchdogs cannot reach each other.
+	Unwatched  bool
+	MPISeconds float64
+
+	watch   *watchdog
+	barrier threadBarrier
+	slots   [][]byte // through which the threads exchange records
+}
+
+// verdict is an ending that leaves every rank in step, so that MPI can shut down.
+type verdict struct{ error }
+
+func (v verdict) Unwrap() error { return v.error }
+
+// Verdict marks an error that rank 0 returns after the other ranks have finished
+// their work. Any other error from a rank ends the job at once.
+func Verdict(err error) error {
+	if err == nil {
+		return nil
+	}
+	return verdict{err}
+}
+
+// Run runs work on each of this process's ranks, each on an OS thread of its
+// own, and returns the exit code. A job that cannot end in order exits the process instead.
+func Run(config Config, work func(*Team) error) exit.Code {
+	runtime.LockOSThread()
+	// A rank bound to one core must still leave room for the watchdog.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), config.Threads+2))
+	j := &Job{Config: config, slots: make([][]byte, config.Threads)}
+	j.watch = startWatchdog(j)
+	first := &Team{Job: j, Size: j.Threads, progress: &j.watch.progress[0]}
+
+	first.Enter(&Phase{Name: "loading the libraries", SetUp: true})
+	prepared := config.Prepare()
+	first.Enter(&Phase{Name: "starting MPI", SetUp: true})
+	if err := j.start(); err != nil {
+		j.watch.endUnconnected(errors.Join(prepared, err))
+	}
+	first.Rank, first.Size = j.Index*j.Threads, len(j.Processes)*j.Threads
+	ending := j.compareNotes(first, prepared)
+	if ending == nil {
+		ending = j.runThreads(first, work)
+	}
+	return j.finish(first, ending)
+}
+
+func (j *Job) start() error {
+	if j.Launcher.Alone() && !j.NeedMPI {
+		j.Processes = []Process{{Host: hosthash.Name()}}
+		j.watch.connected.Store(true)
+		return nil
+	}
+	started := time.Now()
+	library, err := mpi.Load(j.MPILibrary, j.Launcher)
+	if err != nil {
+		return err
+	}
+	world, err := library.Init()
+	if err != nil {
+		return err
+	}
+	if err := j.Launcher.CheckWorld(world.Size, library.Path); err != nil {
+		return err
+	}
+	j.MPI, j.World, j.Index = library, world, world.Rank
+	err = j.watch.introduce()
+	j.MPISeconds = time.Since(started).Seconds()
+	return err
+}
+
+func (j *Job) runThreads(first *Team, work func(*Team) error) error {
+	run := func(team *Team) error {
+		err := work(team)
+		if _, inOrder := errors.AsType[verdict](err); err != nil && !inOrder {
+			team.Fail(err)
+		}
+		team.progress.waiting.Store(true)
+		return err
+	}
+	var others sync.WaitGroup
+	for thread := 1; thread < j.Threads; thread++ {
+		team := &Team{Job: j, Rank: first.Rank + thread, Size: first.Size, Thread: thread, progress: &j.watch.progress[thread]}
+		others.Go(func() {
+			runtime.LockOSThread()
+			defer runtime.UnlockOSThread()
+			_ = run(team) // only rank 0's verdict counts
+		})
+	}
+	defer others.Wait()
+	return run(first)
+}
+
+// finish has rank 0 report before any process leaves, since the launcher ends
+// all of them when the first exits with an error.
+func (j *Job) finish(first *Team, ending error) exit.Code {
+	first.Enter(&Phase{Name: "finishing", SetUp: true})
+	if j.World != nil {
+		first.must(j.World.Barrier())
+	}
+	var code exit.Code
+	if j.Index == 0 {
+		code = j.watch.concludeInOrder(ending)
+	}
+	if j.World != nil {
+		first.Enter(&Phase{Name: "shutting down", SetUp: true, last: true})
+		sent, err := j.World.Broadcast([]byte{byte(code)})
+		first.must(err)
+		code = exit.Code(sent[0])
+		j.watch.ring.leave()
+		first.must(j.MPI.Finalize())
+	}
+	return code
+}
+
+// Host returns the name of a rank's host.
+func (j *Job) Host(rank int) string { return j.Processes[rank/j.Threads].Host }
+
+// Where names ascending ranks and their hosts.
+func (j *Job) Where(ranks ...int) string { return units.Where(ranks, j.Host) }
+
+// WhereProcesses names the ranks of ascending processes, and their hosts.
+func (j *Job) WhereProcesses(processes ...int) string {
+	var ranks []int
+	for _, process := range processes {
+		for thread := range j.Threads {
+			ranks = append(ranks, process*j.Threads+thread)
+		}
+	}
+	return j.Where(ranks...)
+}
+
+// Complain prints an error as every command does, unless it has no message.
+func Complain(err error) {
+	if err != nil && err.Error() != "" {
+		fmt.Fprintln(os.Stderr, "ncclbench:", err)
+	}
+}

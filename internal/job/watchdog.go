@@ -1,0 +1,126 @@
+package job
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ncclbench/internal/exit"
+)
+
+const (
+	// lookEvery is how often the watchdog looks for progress.
+	lookEvery = 100 * time.Millisecond
+	// ranksPerDeadline is how many ranks earn a set-up phase one more deadline.
+	ranksPerDeadline = 512
+)
+
+// progress is what one rank shows its watchdog.
+type progress struct {
+	ticks atomic.Uint64
+	phase atomic.Pointer[Phase]
+	// waiting is set while the rank has done its part and waits for the others.
+	waiting atomic.Bool
+	_       [64]byte // keeps neighbouring threads off one cache line
+}
+
+// watchdog ends a job that is stuck, broken or told to stop. Whichever process
+// notices tells the lowest one that still answers, and that one alone reports.
+type watchdog struct {
+	job      *Job
+	progress []progress
+	// idle is how long no rank of this process has made progress.
+	idle atomic.Int64
+
+	// connected is set once contacts, and the job's own fields, may be read.
+	connected atomic.Bool
+	unwatched atomic.Bool
+	contacts  []contact
+	ring      ring
+
+	// reporting is held by whoever decides how the job ends, and kept if it ends abruptly.
+	reporting sync.Mutex
+	// ended is set once some process has reported.
+	ended atomic.Bool
+}
+
+func startWatchdog(j *Job) *watchdog {
+	w := &watchdog{job: j, progress: make([]progress, j.Threads)}
+	for thread := range w.progress {
+		w.progress[thread].phase.Store(&Phase{Name: "starting", SetUp: true})
+	}
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		sig := (<-signals).(syscall.Signal)
+		w.raise(event{Fault: &exit.Error{
+			Code:    exit.Signal(sig),
+			Message: fmt.Sprintf("stopped by %s while %s", unix.SignalName(sig), w.phase().Name),
+		}})
+	}()
+	if j.Deadline > 0 {
+		go w.patrol()
+	}
+	return w
+}
+
+// patrol counts its own looks, not the clock, so a job that was suspended as a whole is not late.
+func (w *watchdog) patrol() {
+	var seen uint64
+	var nextAlarm time.Duration // beyond the deadline
+	for range time.Tick(lookEvery) {
+		var ticks uint64
+		for thread := range w.progress {
+			ticks += w.progress[thread].ticks.Load()
+		}
+		if ticks != seen {
+			seen, nextAlarm = ticks, w.stagger()
+			w.idle.Store(0)
+		} else if late := time.Duration(w.idle.Add(int64(lookEvery))) - w.deadline(); late >= nextAlarm {
+			w.raiseStall()
+			nextAlarm = late + max(answerWithin, w.deadline()/4)
+		}
+	}
+}
+
+// stagger keeps thousands of processes from calling the first at the same moment.
+func (w *watchdog) stagger() time.Duration {
+	return time.Duration(w.job.Launcher.Rank) * time.Millisecond
+}
+
+func (w *watchdog) phase() *Phase { return w.progress[0].phase.Load() }
+
+func (w *watchdog) deadline() time.Duration {
+	if !w.phase().SetUp {
+		return w.job.Deadline
+	}
+	ranks := w.job.Launcher.Size * w.job.Threads
+	return w.job.Deadline * time.Duration(1+ranks/ranksPerDeadline)
+}
+
+// state is a process's answer to a roll call.
+type state struct {
+	// Stalled is set when no rank of the process has made progress within the deadline.
+	Stalled bool
+	Phases  []string
+	Waiting []bool
+}
+
+func (w *watchdog) state() *state {
+	// Processes stall a few looks apart, and should not cost another roll call for it.
+	s := &state{Stalled: time.Duration(w.idle.Load()) >= w.deadline()*9/10-lookEvery}
+	for thread := range w.progress {
+		s.Phases = append(s.Phases, w.progress[thread].phase.Load().Name)
+		s.Waiting = append(s.Waiting, w.progress[thread].waiting.Load())
+	}
+	return s
+}
