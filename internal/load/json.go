@@ -8,8 +8,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
-	"ncclbench/internal/collective"
 	"ncclbench/internal/nccltests"
 	"ncclbench/internal/result"
 	"ncclbench/internal/units"
@@ -18,7 +18,7 @@ import (
 // MaxJSONBytes limits a JSON file, which is read whole.
 const MaxJSONBytes = units.GiB
 
-// savedRun is a run in which an absent root can be told from root 0.
+// savedRun is a run in which an absent root can be told from root 0, and samples are yet to be parsed.
 type savedRun struct {
 	result.Run
 	Results []savedRow `json:"results"`
@@ -26,11 +26,12 @@ type savedRun struct {
 
 type savedRow struct {
 	result.Row
-	Root *int `json:"root"`
+	Root    *int            `json:"root"`
+	Samples json.RawMessage `json:"samples_us"`
 }
 
 // documents reads JSON documents that follow each other.
-func documents(in io.Reader, fallback *collective.Collective) ([]*result.Run, error) {
+func documents(in io.Reader, options Options) ([]*result.Run, error) {
 	text, err := io.ReadAll(io.LimitReader(in, MaxJSONBytes+1))
 	if err != nil {
 		return nil, err
@@ -43,7 +44,7 @@ func documents(in io.Reader, fallback *collective.Collective) ([]*result.Run, er
 		if len(runs) == nccltests.MaxRuns {
 			return nil, fmt.Errorf("a file may hold %d runs; split it", nccltests.MaxRuns)
 		}
-		run, err := document(decoder, text, fallback)
+		run, err := document(decoder, text, options)
 		if err != nil && len(runs) > 0 {
 			// Not wrapped: after a run, a foreign document is damage, and no reason to skip the file.
 			return nil, fmt.Errorf("document %d: %s", len(runs)+1, err.Error())
@@ -57,7 +58,7 @@ func documents(in io.Reader, fallback *collective.Collective) ([]*result.Run, er
 
 // document decodes the next document as a result file, and only then asks
 // whose it is, so that the usual case takes one pass.
-func document(decoder *json.Decoder, text []byte, fallback *collective.Collective) (*result.Run, error) {
+func document(decoder *json.Decoder, text []byte, options Options) (*result.Run, error) {
 	var saved savedRun
 	start := decoder.InputOffset()
 	err := decoder.Decode(&saved)
@@ -72,16 +73,16 @@ func document(decoder *json.Decoder, text []byte, fallback *collective.Collectiv
 	case saved.Format > result.Format:
 		return nil, fmt.Errorf("it has format %d, and this ncclbench reads format %d; upgrade ncclbench", saved.Format, result.Format)
 	case saved.Format == 0 && saved.Backend == "":
-		return nccltests.ReadJSON(text[start:decoder.InputOffset()], fallback)
+		return nccltests.ReadJSON(text[start:decoder.InputOffset()], options.Collective)
 	case mistyped != nil:
-		return nil, fmt.Errorf("field %q cannot hold a JSON %s", mistyped.Field, mistyped.Value)
+		return nil, fmt.Errorf("field %q cannot hold a JSON %s", mistyped.Field[strings.LastIndex(mistyped.Field, ".")+1:], mistyped.Value)
 	case err != nil:
 		return nil, err
 	}
-	return saved.run()
+	return saved.run(options)
 }
 
-func (s *savedRun) run() (*result.Run, error) {
+func (s *savedRun) run(options Options) (*result.Run, error) {
 	run := s.Run
 	switch {
 	case run.Format != result.Format:
@@ -94,14 +95,20 @@ func (s *savedRun) run() (*result.Run, error) {
 	}
 	run.Results = make([]result.Row, len(s.Results))
 	for i := range s.Results {
-		row := &run.Results[i]
-		*row = s.Results[i].Row
-		row.Root, row.Op = *cmp.Or(s.Results[i].Root, new(result.NoRoot)), cmp.Or(row.Op, result.NoOp)
-		if err := checkRow(row); err != nil {
+		if err := s.Results[i].fill(&run.Results[i], options); err != nil {
 			return nil, fmt.Errorf("damaged row %d of \"results\": %w", i+1, err)
 		}
 	}
 	return &run, nil
+}
+
+func (s *savedRow) fill(row *result.Row, options Options) error {
+	*row = s.Row
+	row.Root, row.Op = *cmp.Or(s.Root, new(result.NoRoot)), cmp.Or(row.Op, result.NoOp)
+	if s.Samples != nil && !options.SkipSamples && json.Unmarshal(s.Samples, &row.Samples) != nil {
+		return errors.New(`"samples_us" is not a list of numbers`)
+	}
+	return checkRow(row)
 }
 
 func checkRow(row *result.Row) error {

@@ -31,6 +31,8 @@ import (
 type Options struct {
 	// Collective is that of logs which name none. Without it, a file's name is searched for one.
 	Collective *collective.Collective
+	// SkipSamples leaves out each row's samples, which are much of the time and memory that reading takes.
+	SkipSamples bool
 	// Skipped is told of each entry of a folder that is passed over.
 	Skipped func(path string)
 }
@@ -130,7 +132,8 @@ func file(path string, options Options) ([]Launch, error) {
 		return nil, failure(path, err)
 	}
 	defer in.Close()
-	runs, err := Read(in, cmp.Or(options.Collective, nccltests.CollectiveIn(path)))
+	options.Collective = cmp.Or(options.Collective, nccltests.CollectiveIn(path))
+	runs, err := Read(in, options)
 	if err != nil {
 		return nil, failure(path, err)
 	}
@@ -144,18 +147,17 @@ func file(path string, options Options) ([]Launch, error) {
 	return launches, nil
 }
 
-// Read reads the runs in one file's bytes. The fallback, which may be nil, is
-// the collective of logs that name none.
-func Read(in io.Reader, fallback *collective.Collective) ([]*result.Run, error) {
+// Read reads the runs in one file's bytes.
+func Read(in io.Reader, options Options) ([]*result.Run, error) {
 	text := bufio.NewReader(transform.NewReader(bufio.NewReaderSize(in, 1<<18), unicode.BOMOverride(transform.Nop)))
 	start, err := text.Peek(text.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if bytes.HasPrefix(bytes.TrimSpace(start), []byte("{")) {
-		return documents(text, fallback)
+		return documents(text, options)
 	}
-	return nccltests.ReadLog(text, fallback)
+	return nccltests.ReadLog(text, options.Collective)
 }
 
 func failure(path string, err error) error {

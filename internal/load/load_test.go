@@ -95,12 +95,12 @@ func encodings(text string) []string {
 
 func checkEncodings(t *testing.T, text string) []*result.Run {
 	t.Helper()
-	want, err := Read(strings.NewReader(text), nil)
+	want, err := Read(strings.NewReader(text), Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i, variant := range encodings(text) {
-		if got, err := Read(strings.NewReader(variant), nil); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := Read(strings.NewReader(variant), Options{}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("encoding %d reads differently (error: %v)", i, err)
 		}
 	}
@@ -146,7 +146,7 @@ func TestResultFileLosesNothing(t *testing.T) {
 	if err := run.Write(&file); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := Read(&file, nil); err != nil || !reflect.DeepEqual(got[0], &run) {
+	if got, err := Read(&file, Options{}); err != nil || !reflect.DeepEqual(got[0], &run) {
 		t.Errorf("the run came back changed (error: %v)", err)
 	}
 }
@@ -155,7 +155,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(bareResult)
 	f.Add(bareLog)
 	f.Fuzz(func(t *testing.T, text string) {
-		runs, err := Read(strings.NewReader(text), nil)
+		runs, err := Read(strings.NewReader(text), Options{})
 		if (err == nil) == (len(runs) == 0) {
 			t.Fatalf("%d runs, with error %v", len(runs), err)
 		}
@@ -164,7 +164,7 @@ func FuzzRead(f *testing.F) {
 			if err := run.Write(&file); err != nil {
 				t.Fatal(err)
 			}
-			if again, err := Read(&file, nil); err != nil || fmt.Sprint(again[0].Status, len(again[0].Results)) != fmt.Sprint(run.Status, len(run.Results)) {
+			if again, err := Read(&file, Options{}); err != nil || fmt.Sprint(again[0].Status, len(again[0].Results)) != fmt.Sprint(run.Status, len(run.Results)) {
 				t.Fatalf("what was read does not read back (error: %v)", err)
 			}
 		}

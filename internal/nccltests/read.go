@@ -42,7 +42,7 @@ type draft struct {
 
 func newDraft() *draft {
 	return &draft{Run: result.Run{
-		Format: result.Format, Backend: result.NCCL, Tool: Tool,
+		Format: result.Format, Backend: result.NCCL, Tool: Tool, Settings: map[string]string{},
 		Method: result.Method{Statistic: result.Mean, Aggregate: 1, Cycles: 1, Checks: 1},
 	}}
 }
@@ -74,6 +74,10 @@ func (d *draft) placeRanks() {
 		}
 		rank.Node, rank.LocalRank = nodes[rank.Host], locals[rank.Host]
 		locals[rank.Host]++
+		if _, _, hostMemory := deviceOf(result.Rank{}); rank.GPU.Name == hostMemory {
+			rank.GPU, d.Backend = nil, result.MPI
+			continue
+		}
 		// Neither tells GPUs apart alone: old logs cut the PCI id short, and Slurm makes every index 0.
 		key := device{rank.Host, rank.GPU.PCI, rank.GPU.Index}
 		d.SharedGPU = d.SharedGPU || taken[key]

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	bannerLine = regexp.MustCompile(`^nccl-tests version (\S+)(?:.* nccl-library=(\d+))?`)
-	rankLine   = regexp.MustCompile(`^Rank +(\d{1,9})(?: +Group +(-?\d{1,9}))?(?: +Pid +(\d{1,9}))? +(?:on +(\S+)|uses) +device +(\d{1,9}) +\[([^\]]*)\] *(.*)`)
+	bannerLine = regexp.MustCompile(`^(nccl-tests|ncclbench) version (\S+)(?:.* nccl-library=(\d+))?`)
+	rankLine   = regexp.MustCompile(`^Rank +(\d{1,9})(?: +Group +(-?\d{1,9}))?(?: +Pid +(\d{1,9}))? +(?:on(?: +(\S+))?|uses) +device +(\d{1,9}) +\[([^\]]*)\] *(.*)`)
 	parameter  = regexp.MustCompile(`(warmup iters|agg iters|\w+):? +(\d+)(?:\((\w+)\))?`)
 )
 
@@ -33,6 +33,8 @@ func (r *logReader) readComment(text string) (known bool, err error) {
 	case starts("nThread "):
 		r.reach(atParameters)
 		r.readParameters(text)
+	case starts("Each time is the median"): // from a TextWriter
+		r.run.Method.Statistic = result.Median
 	case starts("Blocking Enabled"):
 		r.run.Method.Blocking = readBlocking(value)
 	case starts("Parallel Init Enabled"):
@@ -54,8 +56,8 @@ func (r *logReader) readComment(text string) (known bool, err error) {
 
 func (r *logReader) readBanner(match []string) {
 	r.reach(atBanner)
-	code, _ := strconv.Atoi(match[2]) // absent in some versions
-	r.run.Version, r.run.Libraries.NCCL.Version = match[1], readVersionCode(code)
+	code, _ := strconv.Atoi(match[3]) // absent in some versions
+	r.run.Tool, r.run.Version, r.run.Libraries.NCCL.Version = match[1], match[2], readVersionCode(code)
 }
 
 func (r *logReader) readParameters(text string) {
@@ -81,7 +83,7 @@ func readBlocking(description string) result.Blocking {
 	switch {
 	case strings.Contains(description, "no barrier"):
 		return result.WaitOnly
-	case strings.Contains(description, "excludes barrier"):
+	case strings.Contains(description, "outer iteration"):
 		return result.UntimedBarrier
 	}
 	return result.WaitAndBarrier

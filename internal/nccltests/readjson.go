@@ -12,18 +12,20 @@ import (
 	"github.com/spf13/pflag"
 
 	"ncclbench/internal/collective"
+	"ncclbench/internal/preflight"
 	"ncclbench/internal/result"
 )
 
 // savedFile is what the reader takes from a -J file, in which booleans are strings.
 type savedFile struct {
-	Start   string            `json:"start_time"`
-	Args    []string          `json:"args"`
-	Env     []string          `json:"env"`
-	NCCL    int               `json:"nccl_version"`
-	Config  savedConfig       `json:"config"`
-	Results []json.RawMessage `json:"results"`
-	Bounds  *struct {
+	Generator string            `json:"generator"` // set by WriteJSON
+	Start     string            `json:"start_time"`
+	Args      []string          `json:"args"`
+	Env       []string          `json:"env"`
+	NCCL      int               `json:"nccl_version"`
+	Config    savedConfig       `json:"config"`
+	Results   []json.RawMessage `json:"results"`
+	Bounds    *struct {
 		Count float64 `json:"count"`
 	} `json:"out_of_bounds"`
 	Average struct {
@@ -72,14 +74,12 @@ func ReadJSON(document []byte, fallback *collective.Collective) (*result.Run, er
 	d.finished = file.Bounds != nil
 	d.wrongData = d.finished && file.Bounds.Count > 0
 	d.belowFloor = fmt.Sprint(file.Average.Okay) == "false"
-	for _, variable := range file.Env {
-		name, value, _ := strings.Cut(variable, "=")
-		d.keepSetting(name, value)
-	}
+	d.Settings = preflight.Settings(file.Env) // the peer saves its whole environment, secrets included
 	if err := d.readConfig(&file.Config); err != nil {
 		return nil, err
 	}
 	d.readArgs(file.Args)
+	d.readGenerator(file.Generator)
 	for i, entry := range file.Results {
 		if err := d.readEntry(entry, !d.finished && i == len(file.Results)-1); err != nil {
 			return nil, fmt.Errorf("damaged row %d of \"results\": %w", i+1, err)
@@ -114,6 +114,21 @@ func (d *draft) readConfig(c *savedConfig) error {
 		}
 	}
 	return nil
+}
+
+// readGenerator corrects for a file that ncclbench wrote, whose defaults are not the peer's.
+func (d *draft) readGenerator(generator string) {
+	if generator == "" {
+		return
+	}
+	d.Tool, d.Version, _ = strings.Cut(generator, " ")
+	d.Method.Across = ""
+	if d.Method.Iterations == 0 {
+		d.Method.Statistic = result.Median
+	}
+	if len(d.Args) > 1 && CollectiveIn(d.program) == nil {
+		d.program = d.Args[1]
+	}
 }
 
 // readArgs finds the parts of the method that only the command line records.

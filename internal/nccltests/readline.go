@@ -3,6 +3,7 @@ package nccltests
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -54,6 +55,23 @@ func hasColumns(text []byte) bool {
 		text = bytes.TrimLeft(rest, " ")
 	}
 	return true
+}
+
+// mayMatter is false for most lines of other programs, such as the debug output
+// of UCX or libfabric, and is quick to tell.
+func mayMatter(line []byte) bool {
+	for _, sign := range []string{"# ", "#\t", "Test ", "NCCL version", "bounds values", "bus bandwidth"} {
+		if bytes.Contains(line, []byte(sign)) {
+			return true
+		}
+	}
+	numbers := 0
+	for word := range bytes.FieldsSeq(line) {
+		if !slices.ContainsFunc(word, func(b byte) bool { return (b < '0' || b > '9') && b != '.' && b != ',' && b != '-' }) {
+			numbers++
+		}
+	}
+	return numbers >= 4 || numbers >= 2 && hasColumns(line)
 }
 
 // beforeDebug returns the part of a row that a message interrupted. No space

@@ -84,6 +84,9 @@ func tailOf(row *result.Row) *result.Tail {
 	return row.Tail
 }
 
+// notMeasured is how a TextWriter starts a placement that was not run.
+var notMeasured = []string{"N/A", "N/A", "N/A"}
+
 // rows reads one line of the table, which holds a row for each placement.
 func (c *columns) rows(words []string) ([]result.Row, error) {
 	blank, words, err := c.label(words)
@@ -94,10 +97,16 @@ func (c *columns) rows(words []string) ([]result.Row, error) {
 		return nil, errors.New("it has too many columns")
 	}
 	var rows []result.Row
+	absent := false
 	for i, word := range words[:min(len(words), c.needed)] {
 		if isTimeColumn(c.values[i]) {
-			rows = append(rows, blank)
+			if absent = slices.Equal(words[i:min(i+3, len(words))], notMeasured); !absent {
+				rows = append(rows, blank)
+			}
 			blank.Placement = result.InPlace
+		}
+		if absent {
+			continue
 		}
 		if err := readValue(&rows[len(rows)-1], c.values[i], word); err != nil {
 			return nil, err
@@ -186,16 +195,20 @@ func countValues(words []string) (n int) {
 // startsRow reports whether words are a row, even a damaged one. Inside a table
 // less is asked of them, so that no row is passed over as some other output.
 func startsRow(words []string, inTable bool) bool {
+	values := countValues(words)
+	if values < 2 {
+		return false
+	}
 	typeAt := slices.IndexFunc(words, isTypeName)
 	switch {
 	case typeAt == 2 && countValues(words[:2]) == 2:
-		return inTable || countValues(words) >= 8
+		return inTable || values >= 8
 	case !inTable:
 		return false
 	case typeAt >= 0:
-		return countValues(words) >= 5
+		return values >= 5
 	}
-	return countValues(words) >= 8 || len(words) >= 4 && countValues(words) == len(words)
+	return values >= 8 || values >= 4 && values == len(words)
 }
 
 func isTypeName(word string) bool {

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 
 	"ncclbench/internal/collective"
 	"ncclbench/internal/exit"
+	"ncclbench/internal/preflight"
 	"ncclbench/internal/result"
 	"ncclbench/internal/units"
 )
@@ -69,8 +72,10 @@ func ReadLog(text io.Reader, fallback *collective.Collective) ([]*result.Run, er
 	lines.Buffer(make([]byte, 64*units.KiB), MaxLineBytes)
 	for lines.Scan() {
 		r.line++
-		if err := r.readLine(lines.Bytes()); err != nil {
-			return nil, err
+		for part := range bytes.SplitSeq(lines.Bytes(), []byte("\r")) { // a progress bar may share the line
+			if err := r.readLine(part); err != nil {
+				return nil, err
+			}
 		}
 		if r.records > MaxRecords || len(r.runs) >= MaxRuns {
 			return nil, fmt.Errorf("line %d: a file may hold %d rows and %d runs; split it", r.line, MaxRecords, MaxRuns)
@@ -92,20 +97,19 @@ func ReadLog(text io.Reader, fallback *collective.Collective) ([]*result.Run, er
 
 func (r *logReader) readLine(line []byte) error {
 	before, message, isDebug := cutDebug(line)
-	if !isDebug {
+	if isDebug {
+		r.readDebug(message)
+	}
+	switch {
+	case isDebug && hasColumns(before):
+		return r.readOutput(beforeDebug(undecorate(string(before))+" ", r.hosts))
+	case !isDebug && mayMatter(line) && !r.readFailure(string(line)):
 		return r.readOutput(undecorate(string(line)))
 	}
-	r.readDebug(message)
-	if !hasColumns(before) {
-		return nil
-	}
-	return r.readOutput(beforeDebug(undecorate(string(before))+" ", r.hosts))
+	return nil
 }
 
 func (r *logReader) readOutput(text string) error {
-	if r.readFailure(text) {
-		return nil
-	}
 	if known, err := r.readComment(strings.TrimLeft(text, "# \t")); known || strings.HasPrefix(text, "#") {
 		return err
 	}
@@ -113,7 +117,7 @@ func (r *logReader) readOutput(text string) error {
 	switch {
 	case len(words) == 0:
 		return nil
-	case r.open != nil && errors.Is(r.open.err, errShortRow) && isValue(words[0]) && !(len(words) > 2 && isTypeName(words[2])):
+	case r.open != nil && errors.Is(r.open.err, errShortRow) && isValue(words[0]) && !slices.ContainsFunc(words, isTypeName):
 		r.readRow(r.open.line, append(r.open.words, words...))
 	case !startsRow(words, r.stage == atTable && r.run.failure == nil):
 		return nil
@@ -137,11 +141,10 @@ func (r *logReader) readRow(line int, words []string) {
 	r.run.Results = append(r.run.Results, rows...)
 }
 
-// readFailure notes the message with which the peer gives up.
+// readFailure notes the message with which the peer gives up, whole, as it starts with the host.
 func (r *logReader) readFailure(text string) bool {
 	for _, sign := range []string{"Test NCCL failure", "Test CUDA failure", "Test failure", "Test timeout"} {
-		at := strings.Index(text, sign)
-		if at < 0 {
+		if !strings.Contains(text, sign) {
 			continue
 		}
 		code := exit.Machine
@@ -153,7 +156,7 @@ func (r *logReader) readFailure(text string) bool {
 			r.nextRun()
 		}
 		if r.run.failure == nil {
-			r.run.failure = exit.Errorf(code, "line %d: %.200s", r.line, text[at:])
+			r.run.failure = exit.Errorf(code, "line %d: %.300s", r.line, strings.Join(strings.Fields(text), " "))
 		}
 		return true
 	}
@@ -170,7 +173,7 @@ func (r *logReader) readDebug(message []byte) {
 	if !isSetting {
 		_, _ = r.readComment(name) // the version
 	} else if _, seen := r.run.Settings[name]; !seen && len(r.run.Settings) < maxSettings {
-		r.run.keepSetting(name, strings.TrimSuffix(strings.TrimSpace(value), "."))
+		maps.Copy(r.run.Settings, preflight.Settings([]string{name + "=" + strings.TrimSuffix(strings.TrimSpace(value), ".")}))
 	}
 }
 

@@ -60,6 +60,7 @@ func TestReadLogThroughClutter(t *testing.T) {
 	want := mustReadLog(t, soundLog)
 	logs := map[string]string{
 		"CRLF":          strings.ReplaceAll(soundLog, "\n", "\r\n"),
+		"progress bar":  strings.Replace(soundLog, logRow2, "50%|##  |\r"+logRow2, 1),
 		"another table": "# Size Latency\n1 2 3 4 5 6 7 8 9\n" + soundLog + "  65536  5000  11.2  11.1  0.17  1  2  3\n",
 	}
 	for _, prefix := range []string{
@@ -177,6 +178,27 @@ func TestReadLogInfers(t *testing.T) {
 	}
 }
 
+func TestReadWhatWeWrite(t *testing.T) {
+	run := mustReadLog(t, soundLog)[0]
+	run.Tool, run.Backend, run.Args = "ncclbench", result.MPI, []string{"ncclbench", "allreduce"}
+	run.Method.Statistic, run.Method.Iterations = result.Median, 0
+	run.Ranks[0].GPU, run.Ranks[1].GPU, run.Results = nil, nil, run.Results[:3]
+	var text, document bytes.Buffer
+	writer := NewTextWriter(&text)
+	if err := errors.Join(writer.Rows(run, run.Results), writer.End(run), WriteJSON(&document, run)); err != nil {
+		t.Fatal(err)
+	}
+	fromJSON, err := ReadJSON(document.Bytes(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, got := range []*result.Run{mustReadLog(t, text.String())[0], fromJSON} {
+		if got.Tool != run.Tool || got.Backend != run.Backend || got.Method != run.Method || !reflect.DeepEqual(got.Results, run.Results) {
+			t.Errorf("got %+v", got)
+		}
+	}
+}
+
 func TestCollectiveIn(t *testing.T) {
 	for name, want := range map[string]*collective.Collective{
 		"logs/nccl_All-Reduce8.log": collective.AllReduce, "reduce_scatter_perf_mpi": collective.ReduceScatter, "reduce.1.txt": collective.Reduce,
@@ -190,7 +212,8 @@ func TestCollectiveIn(t *testing.T) {
 }
 
 func BenchmarkReadDebugLog(b *testing.B) {
-	const message = "[1,1]<stdout>:west:12:12 [0] NCCL INFO AllReduce: opCount 1f sendbuff 0x7f0000 recvbuff 0x7f8000 count 256 datatype 7\n"
+	const message = "[1,1]<stdout>:west:12:12 [0] NCCL INFO AllReduce: opCount 1f sendbuff 0x7f0000 recvbuff 0x7f8000 count 256 datatype 7\n" +
+		"[1700000000.123456] [west:12  :0]   worker.c:1783 UCX  INFO    ep_cfg[2]: tag(tcp/eth0)\n"
 	text := []byte(logHead + logRow1[:52] + strings.Repeat(message, 100_000) + logRow1[52:] + logFoot)
 	b.SetBytes(int64(len(text)))
 	b.ReportAllocs()
