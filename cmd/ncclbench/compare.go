@@ -1,0 +1,84 @@
+package main
+
+import (
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ncclbench/internal/compare"
+	"ncclbench/internal/exit"
+	"ncclbench/internal/page"
+)
+
+type compareFlags struct {
+	launchReader
+	threshold, format, html string
+	allow                   []string
+}
+
+func compareCommand() *cobra.Command {
+	f := compareFlags{launchReader: launchReader{skipSamples: true}}
+	cmd := &cobra.Command{
+		Use:   "compare BASELINE CANDIDATE",
+		Short: "Tell whether a candidate is slower than a baseline, for a CI gate",
+		Long: `Tell whether a candidate is slower than a baseline. Each is a file or a folder of
+launches: results from --save, or the logs and -J files of nccl-tests.
+
+The baseline's launches show the noise, so give it at least 3, and better 7. One
+candidate launch is enough. With fewer than 3, only a slowdown of 25% over a band
+of sizes, or wrong data, is a regression.
+
+Exit codes: 0 pass, 1 regression, 2 bad input or launches that cannot be compared,
+5 inconclusive.`,
+		Example: `  ncclbench compare baseline/ candidate.json
+  ncclbench compare baseline/ candidate/ --threshold 3% --html compare.html
+  ncclbench compare old-logs/ candidate/ --collective allreduce --format markdown`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return exit.Usagef("compare takes a BASELINE and a CANDIDATE, but was given %d; put several launches in a folder", len(args))
+			}
+			return nil
+		},
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.threshold, "threshold", "5%", "the smallest slowdown that matters, in percent")
+	flags.StringSliceVar(&f.allow, "allow", nil, "accept what is otherwise refused: "+strings.Join(compare.Allowances, ", "))
+	flags.StringVar(&f.format, "format", "table", "what to print: "+strings.Join(compare.Formats(), ", "))
+	flags.StringVar(&f.html, "html", "", "also write a page with both sides to this `file`")
+	f.addFlag(cmd)
+	completeChoices(cmd, "format", compare.Formats())
+	completeChoices(cmd, "allow", compare.Allowances)
+	return cmd
+}
+
+func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
+	write, err := compare.NewWriter(f.format)
+	if err != nil {
+		return exit.Usagef("%v", err)
+	}
+	options, err := compare.ParseOptions(f.threshold, f.allow)
+	if err != nil {
+		return exit.Usagef("%v", err)
+	}
+	baseline, err := f.read(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	candidate, err := f.read(cmd, args[1])
+	if err != nil {
+		return err
+	}
+	comparison, err := compare.Launches(baseline, candidate, options)
+	if err != nil {
+		return err
+	}
+	if err := write(cmd.OutOrStdout(), comparison); err != nil {
+		return err
+	}
+	if err := writeIfAsked(f.html, func(w io.Writer) error { return page.Comparison(comparison).Write(w) }); err != nil {
+		return err
+	}
+	return exit.Silently(comparison.ExitCode)
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ncclbench/internal/exit"
+	"ncclbench/internal/load"
+	"ncclbench/internal/page"
+	"ncclbench/internal/report"
+)
+
+type reportFlags struct {
+	launchReader
+	format, html, svg string
+}
+
+func reportCommand() *cobra.Command {
+	var f reportFlags
+	cmd := &cobra.Command{
+		Use:   "report FILE...",
+		Short: "Show saved results, in any format or as a page with charts",
+		Long: `Show saved results. Each FILE is a result from --save, a log or -J file of
+nccl-tests, or a folder of them. A run that failed is shown as such, and named on
+stderr; the exit code only says whether the files could be read.`,
+		Example: `  ncclbench report result.json
+  ncclbench report nightly/ --format csv > nightly.csv
+  ncclbench report before.json after.json all_reduce.log --html report.html`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return exit.Usagef("report needs a file or a folder of results")
+			}
+			return nil
+		},
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.format, "format", "", "what to print: "+strings.Join(report.Formats(), ", ")+" (default: table, or nothing with --html or --svg)")
+	flags.StringVar(&f.html, "html", "", "write a page with charts to this `file`")
+	flags.StringVar(&f.svg, "svg", "", "write the first bandwidth chart to this `file`")
+	f.addFlag(cmd)
+	completeChoices(cmd, "format", report.Formats())
+	return cmd
+}
+
+func (f *reportFlags) run(cmd *cobra.Command, args []string) error {
+	format := cmp.Or(f.format, "table")
+	if _, err := report.New(format, io.Discard); err != nil {
+		return exit.Usagef("%v", err)
+	}
+	launches, err := f.read(cmd, args...)
+	if err != nil {
+		return err
+	}
+	for _, launch := range launches {
+		for _, caveat := range launch.Caveats() {
+			warnAbout(cmd, launch.Source, caveat)
+		}
+	}
+	if f.format != "" || f.html+f.svg == "" {
+		if err := report.ShowAll(format, cmd.OutOrStdout(), load.Runs(launches)); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(
+		writeIfAsked(f.html, func(w io.Writer) error { return page.Report(launches).Write(w) }),
+		writeIfAsked(f.svg, func(w io.Writer) error { return page.WriteFirstChart(w, launches) }))
+}
