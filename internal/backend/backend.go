@@ -70,7 +70,7 @@ type Device interface {
 	// Between returns the microseconds from one stamp to another, once both are done.
 	Between(from, to int) (float32, error)
 	// Capture turns what queue puts on the device into one operation, and returns how to free it.
-	Capture(queue func() error) (replay func() error, free func() error, err error)
+	Capture(queue func()) (replay func() error, free func() error, err error)
 	// LastChoice returns how the library ran this rank's last operation, or nil.
 	LastChoice() *result.Choice
 }

@@ -98,14 +98,15 @@ func (s *Stream) Micros(from, to Event) (float32, error) {
 
 // Capture records what queue puts on the stream, and returns a call that
 // replays it and a function that frees it.
-func (s *Stream) Capture(queue func() error) (replay native.Call, free func() error, err error) {
+func (s *Stream) Capture(queue func()) (replay native.Call, free func() error, err error) {
 	d := s.driver
 	// NCCL may allocate while it is captured, and other ranks' threads capture too: only this mode allows both.
 	if err := d.call("cuStreamBeginCapture_v2", s.Handle, captureThreadLocal); err != nil {
 		return replay, nil, err
 	}
 	var graph, instance uintptr
-	if err := errors.Join(queue(), d.call("cuStreamEndCapture", s.Handle, uintptr(unsafe.Pointer(&graph)))); err != nil {
+	queue()
+	if err := d.call("cuStreamEndCapture", s.Handle, uintptr(unsafe.Pointer(&graph))); err != nil {
 		return replay, nil, err
 	}
 	if err := d.call("cuGraphInstantiateWithFlags", uintptr(unsafe.Pointer(&instance)), graph, 0); err != nil {

@@ -58,6 +58,9 @@ const MaxSize = 8
 
 func (t Type) String() string { return types[t].names[0] }
 
+// MarshalText writes the type's name.
+func (t Type) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
+
 // Size returns the bytes in one element.
 func (t Type) Size() int64 { return types[t].size }
 
@@ -101,6 +104,9 @@ var opNames = [...][]string{
 var Ops = []Op{Sum, Prod, Max, Min, Avg, MulSum}
 
 func (o Op) String() string { return opNames[o][0] }
+
+// MarshalText writes the reduction's name.
+func (o Op) MarshalText() ([]byte, error) { return []byte(o.String()), nil }
 
 // ParseOp reads a reduction's name.
 func ParseOp(text string) (Op, error) {

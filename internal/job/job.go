@@ -18,8 +18,10 @@ import (
 	"ncclbench/internal/hosthash"
 	"ncclbench/internal/launcher"
 	"ncclbench/internal/mpi"
-	"ncclbench/internal/units"
 )
+
+// MaxThreads is the most ranks in one process.
+const MaxThreads = 256
 
 // Config describes this process's part in a launch.
 type Config struct {
@@ -27,34 +29,28 @@ type Config struct {
 	MPILibrary string
 	// NeedMPI starts MPI even for a process that is alone.
 	NeedMPI bool
-	Threads int
 	// Deadline is how long the job may make no progress; 0 waits for ever.
 	Deadline time.Duration
 	// Version and Plan must be the same in every process.
 	Version, Plan string
-	// Prepare runs before MPI starts, on the thread of the process's first rank.
-	// Its error is reported once, together with those of the other processes.
-	Prepare func() error
+	// Prepare runs before MPI starts, on the thread of the process's first rank,
+	// and says how many ranks the process has, from 1 to MaxThreads. Its error is
+	// reported once, together with those of the other processes.
+	Prepare func() (threads int, err error)
 	// Conclude runs in the one process that reports how the launch ended, and may
 	// make that worse. It can run while ranks are working, and again if shutdown hangs.
 	Conclude func(error) error
 }
 
-// Process is one member of the job.
-type Process struct {
-	Host string
-	hosthash.Seat
-}
-
 // Job is the launch, as one process sees it.
 type Job struct {
 	Config
+	Roster
 	// MPI and World are nil for a process that is alone and needs no MPI.
 	MPI   *mpi.Library
 	World *mpi.Comm
 	// Index is this process's place in Processes.
-	Index     int
-	Processes []Process
+	Index int
 	// Unwatched is set if the watchdogs cannot reach each other.
 	Unwatched  bool
 	MPISeconds float64
@@ -82,19 +78,21 @@ func Verdict(err error) error {
 // own, and returns the exit code. A job that cannot end in order exits the process instead.
 func Run(config Config, work func(*Team) error) exit.Code {
 	runtime.LockOSThread()
-	// A rank bound to one core must still leave room for the watchdog.
-	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), config.Threads+2))
-	j := &Job{Config: config, slots: make([][]byte, config.Threads)}
+	j := &Job{Config: config}
 	j.watch = startWatchdog(j)
-	first := &Team{Job: j, Size: j.Threads, progress: &j.watch.progress[0]}
+	first := &Team{Job: j, progress: &j.watch.progress[0]}
 
 	first.Enter(&Phase{Name: "loading the libraries", SetUp: true})
-	prepared := config.Prepare()
+	var prepared error
+	j.Threads, prepared = config.Prepare()
+	j.slots = make([][]byte, j.Threads)
+	// Ranks spin, and those bound to few cores must still leave room for the watchdog.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), j.Threads+2))
 	first.Enter(&Phase{Name: "starting MPI", SetUp: true})
 	if err := j.start(); err != nil {
 		j.watch.endUnconnected(errors.Join(prepared, err))
 	}
-	first.Rank, first.Size = j.Index*j.Threads, len(j.Processes)*j.Threads
+	first.Rank, first.Size = j.Index*j.Threads, j.Ranks()
 	ending := j.compareNotes(first, prepared)
 	if ending == nil {
 		ending = j.runThreads(first, work)
@@ -168,23 +166,6 @@ func (j *Job) finish(first *Team, ending error) exit.Code {
 		first.must(j.MPI.Finalize())
 	}
 	return code
-}
-
-// Host returns the name of a rank's host.
-func (j *Job) Host(rank int) string { return j.Processes[rank/j.Threads].Host }
-
-// Where names ascending ranks and their hosts.
-func (j *Job) Where(ranks ...int) string { return units.Where(ranks, j.Host) }
-
-// WhereProcesses names the ranks of ascending processes, and their hosts.
-func (j *Job) WhereProcesses(processes ...int) string {
-	var ranks []int
-	for _, process := range processes {
-		for thread := range j.Threads {
-			ranks = append(ranks, process*j.Threads+thread)
-		}
-	}
-	return j.Where(ranks...)
 }
 
 // Complain prints an error as every command does, unless it has no message.

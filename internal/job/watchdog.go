@@ -51,9 +51,10 @@ type watchdog struct {
 }
 
 func startWatchdog(j *Job) *watchdog {
-	w := &watchdog{job: j, progress: make([]progress, j.Threads)}
+	w := &watchdog{job: j, progress: make([]progress, MaxThreads)}
+	starting := &Phase{Name: "starting", SetUp: true}
 	for thread := range w.progress {
-		w.progress[thread].phase.Store(&Phase{Name: "starting", SetUp: true})
+		w.progress[thread].phase.Store(starting)
 	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
@@ -103,7 +104,10 @@ func (w *watchdog) deadline() time.Duration {
 	if !w.phase().SetUp {
 		return w.job.Deadline
 	}
-	ranks := w.job.Launcher.Size * w.job.Threads
+	ranks := w.job.Launcher.Size
+	if w.connected.Load() {
+		ranks = w.job.Ranks()
+	}
 	return w.job.Deadline * time.Duration(1+ranks/ranksPerDeadline)
 }
 
@@ -118,7 +122,7 @@ type state struct {
 func (w *watchdog) state() *state {
 	// Processes stall a few looks apart, and should not cost another roll call for it.
 	s := &state{Stalled: time.Duration(w.idle.Load()) >= w.deadline()*9/10-lookEvery}
-	for thread := range w.progress {
+	for thread := range w.job.Threads {
 		s.Phases = append(s.Phases, w.progress[thread].phase.Load().Name)
 		s.Waiting = append(s.Waiting, w.progress[thread].waiting.Load())
 	}

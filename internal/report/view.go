@@ -23,7 +23,12 @@ type View interface {
 }
 
 var formats = map[string]func(io.Writer) View{
-	"json": func(w io.Writer) View { return jsonView{w} },
+	"table":      newTable,
+	"nccl-tests": newPeerView,
+	"csv":        newCSV,
+	"markdown":   newMarkdown,
+	"benchfmt":   newBenchfmt,
+	"json":       newJSON,
 }
 
 // Formats lists the values of --format.
@@ -49,8 +54,16 @@ func Show(view View, run *result.Run) error {
 	return view.End(run)
 }
 
-type jsonView struct{ w io.Writer }
+// AtEnd is a view that shows nothing until the run has ended.
+type AtEnd func(*result.Run) error
 
-func (jsonView) Begin(*result.Run) error              { return nil }
-func (jsonView) Rows(*result.Run, []result.Row) error { return nil }
-func (v jsonView) End(run *result.Run) error          { return run.Write(v.w) }
+// Begin implements View.
+func (AtEnd) Begin(*result.Run) error { return nil }
+
+// Rows implements View.
+func (AtEnd) Rows(*result.Run, []result.Row) error { return nil }
+
+// End implements View.
+func (show AtEnd) End(run *result.Run) error { return show(run) }
+
+func newJSON(w io.Writer) View { return AtEnd(func(run *result.Run) error { return run.Write(w) }) }

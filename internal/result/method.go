@@ -79,4 +79,11 @@ type Method struct {
 	Timestamps    bool         `json:"timestamps,omitempty"`     // -S
 	Explain       bool         `json:"explain,omitempty"`
 	Split         string       `json:"split,omitempty"`
+	// RankSummary lists what each rank of an alltoallv sends and receives.
+	RankSummary bool `json:"rank_summary,omitempty"`
+
+	// MinBusBW is the floor for each series' largest size, from --min-busbw.
+	MinBusBW float64 `json:"min_busbw_gb_s,omitempty"`
+	// MinMeanBusBW is NCCL_TESTS_MIN_BW, of which the mean over all rows must reach 0.9.
+	MinMeanBusBW float64 `json:"min_mean_busbw_gb_s,omitempty"`
 }

@@ -51,7 +51,9 @@ type Run struct {
 	SharedGPU bool `json:"shared_gpu"`
 	// Transports are those that NCCL chose; empty means unknown.
 	Transports []string `json:"transports,omitempty"`
-	Method     Method   `json:"method,omitzero"`
+	// SocketsDespiteRDMA is set when NCCL used sockets in a job whose hosts have RDMA devices.
+	SocketsDespiteRDMA bool   `json:"sockets_despite_rdma,omitempty"`
+	Method             Method `json:"method,omitzero"`
 	// Settings are rank 0's environment variables that affect speed.
 	Settings map[string]string `json:"settings,omitempty"`
 	Notes    []string          `json:"notes,omitempty"`
@@ -64,6 +66,8 @@ type Run struct {
 	// DroppedRows counts rows of early cycles that a very long run no longer holds.
 	DroppedRows int   `json:"dropped_rows,omitempty"`
 	Soak        *Soak `json:"soak,omitempty"`
+	// Probes are a smoke test's measurements of single devices and links.
+	Probes []Probe `json:"probes,omitempty"`
 }
 
 // Libraries are those that rank 0 loaded.
@@ -121,6 +125,18 @@ type Skip struct {
 	Type       string `json:"type,omitempty"`
 	Op         string `json:"op,omitempty"`
 	Reason     string `json:"reason"`
+}
+
+// Name names the combination, as in "allreduce half avg".
+func (s Skip) Name() string {
+	return Series{Collective: s.Collective, Type: s.Type, Op: s.Op, Root: NoRoot}.String()
+}
+
+// Probe is the best bandwidth seen within one rank's memory, or each way between two ranks.
+type Probe struct {
+	Ranks []int   `json:"ranks"`
+	GBs   float64 `json:"gb_s"`
+	Fault *Fault  `json:"fault,omitempty"`
 }
 
 // Soak summarises the cycles of a --duration run. Times are relative to the first cycle.

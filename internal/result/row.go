@@ -2,6 +2,7 @@ package result
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -90,6 +91,8 @@ type Row struct {
 	Stop       Stop      `json:"stop,omitempty"`
 	// RankTimes has each rank's own median, in the order of the group's ranks.
 	RankTimes []float32 `json:"rank_times_us,omitempty"`
+	// RankBytes has the bytes that each rank sends and receives, under Method.RankSummary.
+	RankBytes [][2]int64 `json:"rank_bytes,omitempty"`
 	// FirstCall is the slowest rank's time for the case's first operation, which may open connections.
 	FirstCall float64 `json:"first_call_us,omitempty"`
 	// CPUTime is the time to queue one operation, under -C.
@@ -123,6 +126,17 @@ type Tail struct {
 	Times []float32 `json:"times_us"`
 	// RankTimes has each rank's own iterations, for nccl-tests' JSON. It is not saved.
 	RankTimes [][]float32 `json:"-"`
+}
+
+// SlowestOfEach takes several ranks' times for the same iterations, and returns the slowest of each iteration.
+func SlowestOfEach(rankTimes [][]float32) []float32 {
+	slowest := slices.Clone(rankTimes[0])
+	for _, own := range rankTimes {
+		for i, took := range own {
+			slowest[i] = max(slowest[i], took)
+		}
+	}
+	return slowest
 }
 
 // Choice is how NCCL ran an operation, by its own log.

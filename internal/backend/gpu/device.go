@@ -109,7 +109,7 @@ func (d *device) Between(from, to int) (float32, error) {
 	return d.stream.Micros(d.events[from], d.events[to])
 }
 
-func (d *device) Capture(queue func() error) (replay, free func() error, err error) {
+func (d *device) Capture(queue func()) (replay, free func() error, err error) {
 	launch, free, err := d.stream.Capture(queue)
 	return func() error { return launch.Run(0) }, free, err
 }

@@ -124,7 +124,7 @@ func (d *device) Between(from, to int) (float32, error) {
 	return float32(d.stamps[to].Sub(d.stamps[from])) / float32(time.Microsecond), nil
 }
 
-func (*device) Capture(func() error) (replay, free func() error, err error) {
+func (*device) Capture(func()) (replay, free func() error, err error) {
 	return nil, nil, errors.New("MPI has no graphs")
 }
 

@@ -1,0 +1,48 @@
+PREFIX ?= /usr/local
+GO_BUILD = CGO_ENABLED=0 go build -trimpath
+
+.PHONY: build run test test-race test-launchers lint gpu-tests dist install clean
+
+build:
+	$(GO_BUILD) -o bin/ncclbench ./cmd/ncclbench
+
+# A two-rank allreduce on whatever this machine has.
+run: build
+	@scripts/setup.sh run
+	@scripts/first-run.sh bin/ncclbench
+
+test:
+	@scripts/setup.sh test
+	CGO_ENABLED=0 go test ./...
+
+# The race detector needs cgo. The end-to-end tests then build the binary with it too.
+test-race:
+	@scripts/setup.sh test
+	CGO_ENABLED=1 go test -race -timeout 30m ./...
+
+# The launchers that make test leaves out: Open MPI 5, MPICH 5 and Slurm. See docs/development.md.
+test-launchers:
+	scripts/test-launchers.sh
+
+lint:
+	go vet ./...
+	golangci-lint run
+
+# Copy build/gpu-tests to a machine with a GPU, and run its run.sh. It needs no Go there.
+gpu-tests:
+	rm -rf build/gpu-tests
+	$(GO_BUILD) -o build/gpu-tests/ncclbench ./cmd/ncclbench
+	CGO_ENABLED=0 go test -c -ldflags=-s -o build/gpu-tests/kernels.test ./internal/backend/gpu
+	CGO_ENABLED=0 go test -c -ldflags=-s -o build/gpu-tests/launches.test ./test
+	cp scripts/gpu-tests.sh build/gpu-tests/run.sh
+	cp scripts/with-mps.sh scripts/versus-nccl-tests.py scripts/mpi-loop.c build/gpu-tests/
+
+dist:
+	scripts/dist.sh
+
+install: build
+	install -D bin/ncclbench "$(DESTDIR)$(PREFIX)/bin/ncclbench"
+	scripts/completions.sh bin/ncclbench "$(DESTDIR)$(PREFIX)"
+
+clean:
+	rm -rf bin build dist

@@ -1,0 +1,153 @@
+package gpu
+
+import (
+	"bytes"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"testing"
+
+	"ncclbench/internal/collective"
+	"ncclbench/internal/cuda"
+	"ncclbench/internal/dtype"
+	"ncclbench/internal/native"
+	"ncclbench/internal/pattern"
+	"ncclbench/internal/pattern/patterntest"
+	"ncclbench/internal/units"
+)
+
+// openGPU returns a real device with a buffer. Only the GPU test bundle treats a missing one as a failure.
+func openGPU(t testing.TB, bytes int64) (*device, native.Address) {
+	runtime.LockOSThread()
+	d := &Driver{}
+	var err error
+	if d.cuda, err = cuda.Load(); err == nil {
+		d.gpus, err = d.cuda.Devices()
+	}
+	if err != nil && os.Getenv("NCCLBENCH_TEST_GPU") == "" {
+		t.Skip("no GPU")
+	}
+	must(t, err)
+	opened, err := d.open(0)
+	must(t, err)
+	buffer, err := d.cuda.Allocate(bytes)
+	must(t, err)
+	return opened, buffer
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (d *device) write(t testing.TB, at native.Address, data []byte) {
+	for piece := range slices.Chunk(data, jobBytes) {
+		copy(d.pinned.Bytes(jobBytes), piece)
+		must(t, d.stream.Upload(at, d.pinned, int64(len(piece))))
+		must(t, d.wait(nil, 0))
+		at = at.Add(int64(len(piece)))
+	}
+}
+
+func (d *device) read(t testing.TB, at native.Address, length int64) []byte {
+	data := make([]byte, length)
+	for piece := range slices.Chunk(data, jobBytes) {
+		must(t, d.Read(at, piece))
+		at = at.Add(int64(len(piece)))
+	}
+	return data
+}
+
+func TestKernelCatchesPlantedFaults(t *testing.T) {
+	const count = 3*pattern.Period + 5
+	d, buffer := openGPU(t, count*dtype.MaxSize)
+	for _, kind := range dtype.Types {
+		for _, op := range dtype.Ops {
+			expected, right, faulty := patterntest.Faults(kind, op, 5, 3, count)
+			faulty["nothing"] = right
+			for fault, output := range faulty {
+				d.write(t, buffer, output)
+				got, err := d.Compare(buffer, expected)
+				must(t, err)
+				if want := expected.Compare(output); got != want || (got.Wrong == 0) != (fault == "nothing") {
+					t.Errorf("%s %s with %s: the kernel found %+v, the host %+v", kind, op, fault, got, want)
+				}
+			}
+		}
+	}
+}
+
+func TestKernelFillsExactlyItsSegments(t *testing.T) {
+	const room, margin = 4 * units.MiB, 64
+	d, buffer := openGPU(t, room+4*margin)
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		kind, c := dtype.Types[random.IntN(len(dtype.Types))], collective.AllGatherV
+		ranks := 1 + random.IntN(2*maxSegments)>>random.IntN(13)
+		if random.IntN(2) == 0 {
+			c = collective.ReduceScatter
+		}
+		shape := c.Shape(random.Int64N(room)>>random.IntN(12), kind.Size(), ranks, 0, &collective.Traffic{Skew: collective.Zipf})
+		input, expected := new(pattern.Source).Regions(shape, shape.Layout(0), kind, dtype.Sum, 0, random.IntN(100))
+		for _, region := range []pattern.Region{input, expected} {
+			skip := margin + random.Int64N(16)*kind.Size()/2/kind.Size()*kind.Size()
+			want := make([]byte, skip+region.Bytes()+margin)
+			d.write(t, buffer, want)
+			region.Fill(want[skip:])
+			must(t, d.Fill(buffer.Add(skip), region))
+			if !bytes.Equal(d.read(t, buffer, int64(len(want))), want) {
+				t.Fatalf("%s of %s on %d ranks, %d bytes in: the kernel wrote other bytes than the host", c, kind, ranks, skip)
+			}
+			got, err := d.Compare(buffer.Add(skip), region.Inverse())
+			if must(t, err); got.Wrong != region.Bytes()/kind.Size() || got.First != 0 {
+				t.Fatalf("%s of %s on %d ranks: %+v of %d elements differ from their inverse", c, kind, ranks, got, region.Bytes()/kind.Size())
+			}
+		}
+	}
+}
+
+func wholeBuffer(bytes int64) pattern.Region {
+	shape := collective.Broadcast.Shape(bytes, 1, 1, 0, nil)
+	region, _ := new(pattern.Source).Regions(shape, shape.Layout(0), dtype.Uint8, dtype.Sum, 0, 0)
+	return region
+}
+
+func TestKernelReachesBeyondFourGiB(t *testing.T) {
+	const bytes = 4*units.GiB + 4099
+	d, buffer := openGPU(t, bytes)
+	region := wholeBuffer(bytes)
+	must(t, d.Fill(buffer, region))
+	d.write(t, buffer.Add(bytes-2), []byte{byte(region.Element(bytes-2)) ^ 1})
+	got, err := d.Compare(buffer, region)
+	if must(t, err); got != (pattern.Mismatch{Wrong: 1, First: bytes - 2}) {
+		t.Errorf("found %+v, want one wrong element at %d", got, bytes-2)
+	}
+}
+
+// BenchmarkMemory sets the kernels beside the card's own copy, whose bytes count once as read and once as written.
+func BenchmarkMemory(b *testing.B) {
+	const bytes = 2 * units.GiB
+	d, buffer := openGPU(b, 2*bytes)
+	region, copyCall := wholeBuffer(bytes), d.stream.CopyCall(buffer.Add(bytes), buffer, bytes)
+	for _, work := range []struct {
+		name  string
+		bytes int64
+		run   func() error
+	}{
+		{"fill", bytes, func() error { return d.Fill(buffer, region) }},
+		{"check", bytes, func() error { _, err := d.Compare(buffer, region); return err }},
+		{"copy", 2 * bytes, func() error { must(b, copyCall.Run(0)); return d.wait(nil, 0) }},
+	} {
+		b.Run(work.name, func(b *testing.B) {
+			runtime.LockOSThread()
+			must(b, d.driver.cuda.Use(d.info))
+			b.SetBytes(work.bytes)
+			for b.Loop() {
+				must(b, work.run())
+			}
+		})
+	}
+}

@@ -1,0 +1,169 @@
+package measure
+
+import (
+	"encoding/binary"
+	"math"
+	"time"
+
+	"ncclbench/internal/plan"
+	"ncclbench/internal/result"
+)
+
+// drainEvery is how much work is queued before a wait shows the watchdog that it gets done.
+const drainEvery = 200 * time.Millisecond
+
+// order asks every rank for batches of one task.
+type order struct {
+	Task, Iterations, Batches int
+}
+
+// runOrders takes one batch of each order in turn, and returns the times in the
+// order they were taken, each followed by its CPU time under -C.
+func runOrders(trials []*trial, orders []order) (times []byte) {
+	eachBatch(orders, func(o order) {
+		t := trials[o.Task]
+		wall, cpu := t.batch(o.Iterations, false)
+		if t.sampled != o.Iterations {
+			t.sampled, t.samples = o.Iterations, nil
+		}
+		t.samples = append(t.samples, wall)
+		times = appendFloat(times, wall)
+		if t.bench.Method.CPUTime {
+			times = appendFloat(times, cpu)
+		}
+	})
+	return times
+}
+
+func eachBatch(orders []order, run func(order)) {
+	for pass, more := 0, true; more; pass++ {
+		more = false
+		for _, o := range orders {
+			if pass < o.Batches {
+				run(o)
+				more = true
+			}
+		}
+	}
+}
+
+func appendFloat(record []byte, value float32) []byte {
+	return binary.LittleEndian.AppendUint32(record, math.Float32bits(value))
+}
+
+// batch times iterations as nccl-tests does: from a barrier, by the host's clock,
+// until the device is idle. It returns the microseconds of one operation, to
+// finish and to be queued, or NaN if the rank has no work. Between its two
+// readings of the clock it allocates nothing.
+func (t *trial) batch(iterations int, stamped bool) (wall, cpu float32) {
+	b, m := t.bench, &t.bench.Method
+	t.enter(t.running)
+	if m.GraphLaunches > 0 && t.graph.iterations != iterations {
+		t.capture(iterations, func() { t.queue(iterations, math.MaxInt, false) })
+	}
+	// An estimate that is too low only makes the waits rarer.
+	perDrain := int(drainEvery/max(1, t.quickest*time.Duration(m.Aggregate))) + 1
+	b.Barrier()
+
+	started := time.Now()
+	var untimed time.Duration
+	if m.GraphLaunches > 0 {
+		t.replay(m.GraphLaunches, perDrain/iterations+1)
+	} else {
+		untimed = t.queue(iterations, perDrain, stamped)
+	}
+	queued := time.Since(started) - untimed
+	t.wait()
+	took := time.Since(started) - untimed
+
+	if !t.active {
+		return float32(math.NaN()), float32(math.NaN())
+	}
+	operations := iterations * m.Aggregate * max(1, m.GraphLaunches)
+	t.quickest = min(t.quickest, took/time.Duration(operations))
+	return micros(max(took, 1)) / float32(operations), micros(queued) / float32(operations)
+}
+
+// queue launches the iterations, and returns the time in barriers that -z 3 leaves out.
+func (t *trial) queue(iterations, perDrain int, stamped bool) (untimed time.Duration) {
+	b, m := t.bench, &t.bench.Method
+	// Short batches together cover the same slots as one batch of nccl-tests.
+	slots := min(t.slots, int64(max(iterations, plan.PeerIterations)*m.Aggregate))
+	for i, untilDrain := 0, perDrain; i < iterations; i++ {
+		if stamped && (i == 0 || m.Blocking == result.UntimedBarrier) {
+			t.stamp(2 * i)
+		}
+		t.iteration(slots)
+		if stamped {
+			t.stamp(2*i + 1)
+		}
+		if m.Blocking == result.UntimedBarrier {
+			t.wait()
+			arrived := time.Now()
+			b.Barrier()
+			untimed += time.Since(arrived)
+		}
+		if untilDrain--; untilDrain == 0 {
+			t.wait()
+			untilDrain = perDrain
+		}
+	}
+	return untimed
+}
+
+// iteration launches one operation, or under -m several as one.
+func (t *trial) iteration(slots int64) {
+	m := &t.bench.Method
+	if m.Aggregate > 1 && t.active {
+		t.ok(t.task.Comm.Begin())
+	}
+	for range m.Aggregate {
+		if t.nextSlot++; t.nextSlot >= slots {
+			t.nextSlot = 0
+		}
+		t.launch(t.nextSlot * t.stride)
+		if m.Blocking == result.WaitAndBarrier || m.Blocking == result.WaitOnly {
+			t.wait()
+		}
+		if m.Blocking == result.WaitAndBarrier {
+			t.bench.Barrier()
+		}
+	}
+	if m.Aggregate > 1 && t.active {
+		t.ok(t.task.Comm.End())
+	}
+}
+
+func (t *trial) launch(shift int64) {
+	if t.active {
+		t.ok(t.op.Launch(shift))
+	}
+}
+
+func (t *trial) wait() {
+	if t.active && t.ok(t.task.Comm.Wait()) {
+		t.bench.Tick()
+	}
+}
+
+func (t *trial) stamp(index int) {
+	if t.active {
+		t.ok(t.bench.Device.Stamp(index))
+	}
+}
+
+// timeEach runs one more batch with a stamp after every iteration. Stamps cost time, so it is no sample.
+func (t *trial) timeEach(iterations int) {
+	b := t.bench
+	t.ok(b.Device.Stamps(2 * iterations))
+	t.batch(iterations, true)
+	for i := 0; i < iterations && t.active; i++ {
+		from := 2*i - 1
+		if i == 0 || b.Method.Blocking == result.UntimedBarrier {
+			from = 2 * i
+		}
+		took, err := b.Device.Between(from, 2*i+1)
+		t.ok(err)
+		t.each = append(t.each, took/float32(b.Method.Aggregate))
+	}
+}

@@ -1,0 +1,199 @@
+// Package measure is the one measuring loop that every command uses.
+//
+// Rank 0 orders batches, every rank times them, and the times go back to rank 0,
+// which decides what to order next. So all ranks follow one decision, and the
+// rule that makes it is a pure function.
+package measure
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"ncclbench/internal/backend"
+	"ncclbench/internal/dtype"
+	"ncclbench/internal/group"
+	"ncclbench/internal/job"
+	"ncclbench/internal/native"
+	"ncclbench/internal/pattern"
+	"ncclbench/internal/plan"
+	"ncclbench/internal/result"
+	"ncclbench/internal/session"
+	"ncclbench/internal/units"
+)
+
+const (
+	// NCCL allocates more as collectives first run; so much of the free memory, up to maxReserve, is left for it.
+	reserveShare = 8
+	maxReserve   = 4 * units.GiB
+
+	// waitCost is about what it takes to start a batch on a device and see it end.
+	waitCost    = 10 * time.Microsecond
+	maxOverhead = 200 * time.Microsecond
+)
+
+// Bench is one rank's means of measuring. Every rank calls its methods together.
+type Bench struct {
+	*session.Rank
+	Method result.Method
+	// Tolerant makes an error in a group a Failure of that group, where it would otherwise end the job.
+	Tolerant bool
+
+	send, recv native.Address
+	capacity   int64
+	// overhead is the cost of a batch beyond its operations.
+	overhead time.Duration
+	source   pattern.Source
+	seed     int
+}
+
+// Task is a case for groups of ranks to run side by side.
+type Task struct {
+	plan.Case
+	Groups *group.Groups
+	// Comm is this rank's communicator, or nil if it has none.
+	Comm backend.Comm
+	// WithinWorld is set if Comm holds all ranks, and not only this rank's group.
+	WithinWorld bool
+}
+
+// Outcome is what rank 0 learns from a task.
+type Outcome struct {
+	// Rows has one row for each group that ran the task to its end.
+	Rows     []result.Row
+	Failures []Failure
+}
+
+// Failure is an error that a tolerant bench has survived.
+type Failure struct {
+	Group, Rank int
+	Message     string
+}
+
+// Connect joins each rank to its group's communicator.
+func (b *Bench) Connect(groups *group.Groups, options backend.CommOptions) (backend.Comm, error) {
+	b.Enter(&job.Phase{Name: "setting up the communicator", SetUp: true})
+	started := time.Now()
+	comm, err := b.Device.Connect(groups, options)
+	if err != nil && !b.Tolerant {
+		b.Fail(err)
+	}
+	b.Barrier()
+	b.Record(func(run *result.Run) { run.Setup.Communicator += time.Since(started).Seconds() })
+	return comm, err
+}
+
+// Room returns the largest buffer of which every rank can have two, and names the rank with the least.
+func (b *Bench) Room() (bytes int64, who string) {
+	free := b.FreeBytes() / int64(b.Sharers)
+	type least struct {
+		Bytes int64
+		Rank  int
+	}
+	var tightest least
+	if all := job.Collect(b.Team, (free-min(maxReserve, free/reserveShare))/2-b.padding()); all != nil {
+		tightest = least{slices.Min(all), slices.Index(all, slices.Min(all))}
+	}
+	tightest = job.Share(b.Team, tightest)
+	return max(0, tightest.Bytes) / units.MiB * units.MiB, b.Where(tightest.Rank)
+}
+
+func (b *Bench) padding() int64 { return b.Method.Unalign * dtype.MaxSize }
+
+// Allocate makes the two buffers that all cases share, and registers them with comm if the method says so.
+func (b *Bench) Allocate(bytes int64, comm backend.Comm) {
+	b.Enter(&job.Phase{Name: "allocating the buffers", SetUp: true})
+	started := time.Now()
+	b.capacity = bytes
+	bytes = max(1, bytes+b.padding())
+	for _, buffer := range []*native.Address{&b.send, &b.recv} {
+		var err error
+		if *buffer, err = b.Device.Allocate(bytes); err != nil {
+			b.Fail(err)
+		}
+	}
+	b.Barrier()
+	if b.Method.Registration != result.Unregistered {
+		b.register(comm, bytes)
+	}
+	b.overhead = b.measureOverhead()
+	b.Record(func(run *result.Run) { run.Setup.Buffers = time.Since(started).Seconds() })
+}
+
+func (b *Bench) register(comm backend.Comm, bytes int64) {
+	all := true
+	for _, buffer := range []native.Address{b.send, b.recv} {
+		taken, err := comm.Register(buffer, bytes, b.Method.Registration)
+		if err != nil {
+			b.Fail(err)
+		}
+		all = all && taken
+	}
+	if slices.Contains(job.Collect(b.Team, all), false) {
+		b.Note("NCCL accepted -R but did not register the buffers on this system, so these are times of unregistered buffers")
+	}
+}
+
+func (b *Bench) measureOverhead() time.Duration {
+	quickest := maxOverhead
+	for range 8 {
+		started := time.Now()
+		b.Barrier()
+		quickest = min(quickest, time.Since(started))
+	}
+	return waitCost + quickest
+}
+
+// Measure checks and times the tasks, taking their samples in turn so that each
+// task's are spread over time. It returns an outcome for each on rank 0, and nil elsewhere.
+func (b *Bench) Measure(tasks []Task) []Outcome {
+	trials := make([]*trial, len(tasks))
+	lost := map[backend.Comm]error{}
+	for i, task := range tasks {
+		trials[i] = b.newTrial(task, lost)
+		trials[i].warmAndCheck()
+	}
+	if b.Method.Explain {
+		b.explain(trials)
+	}
+
+	var judge *judge
+	if b.Rank.Rank == 0 {
+		judge = newJudge(tasks, b.Method, b.overhead)
+	}
+	for {
+		orders := job.Share(b.Team, judge.orders())
+		if len(orders) == 0 {
+			break
+		}
+		judge.hear(orders, b.Gather(runOrders(trials, orders)))
+	}
+
+	var summaries []byte
+	for i, iterations := range job.Share(b.Team, judge.tailIterations()) {
+		trials[i].timeEach(iterations)
+	}
+	for _, trial := range trials {
+		summaries = trial.summary().appendTo(summaries)
+		trial.dropGraph()
+	}
+	outcomes := judge.outcomes(b.Gather(summaries), b.Host)
+	for _, outcome := range outcomes {
+		if len(outcome.Failures) > 0 && !b.Tolerant {
+			b.Fail(fmt.Errorf("%s: %s", b.Where(outcome.Failures[0].Rank), outcome.Failures[0].Message))
+		}
+	}
+	return outcomes
+}
+
+// explain runs each trial once more with NCCL's log of choices on, which is off while timing.
+func (b *Bench) explain(trials []*trial) {
+	b.Once(func() { b.Driver.LogChoices(true) })
+	for _, t := range trials {
+		b.Device.LastChoice() // forget any that is left from before
+		t.once()
+		t.choice = cmp.Or(b.Device.LastChoice(), t.op.Choice)
+	}
+	b.Once(func() { b.Driver.LogChoices(false) })
+}

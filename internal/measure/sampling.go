@@ -1,0 +1,128 @@
+package measure
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"ncclbench/internal/plan"
+	"ncclbench/internal/result"
+	"ncclbench/internal/stats"
+)
+
+const (
+	// A batch lasts at least shortBatch times its overhead, and is not made longer than longBatch times.
+	shortBatch = 25
+	longBatch  = 200
+
+	// minSamples are enough for long batches, which average their own noise; short ones need minShortSamples to be called precise.
+	minSamples      = 3
+	minShortSamples = 10
+	maxSamples      = 10_000
+
+	minTailIterations = 100
+	maxTailIterations = 1000
+)
+
+// Without --max-time, the rows of a sweep share sweepBudget, within these bounds for each.
+const (
+	sweepBudget  = 800 * time.Millisecond
+	minRowBudget = 2 * time.Millisecond
+	maxRowBudget = 25 * time.Millisecond
+)
+
+// DefaultBudget returns the seconds of sampling for each of so many rows.
+func DefaultBudget(rows int) float64 {
+	return min(max(sweepBudget/time.Duration(max(1, rows)), minRowBudget), maxRowBudget).Round(100 * time.Microsecond).Seconds()
+}
+
+// batchLength returns the iterations in a batch, given one iteration's time and a batch's overhead, in the same unit.
+func batchLength(iteration, overhead float64) int {
+	// The overhead is timed too, so a batch must be long enough to swamp it.
+	atLeast := shortBatch * overhead / iteration
+	// nccl-tests overlaps 20 operations. Doing the same keeps the times equal to its own,
+	// but once the overhead is below half a percent, more iterations only cost time.
+	enough := min(plan.PeerIterations, longBatch*overhead/iteration)
+	// An operation that does nothing could ask for any number.
+	return int(math.Ceil(min(max(atLeast, enough), 1e5)))
+}
+
+// sampler decides how one task is sampled. All times are in microseconds.
+type sampler struct {
+	method   *result.Method
+	overhead float64
+	// doesNothing is set if no group moves any data.
+	doesNothing bool
+
+	iterations int
+	// samples holds each group's time for one operation in each batch so far. A group that has failed, or sits out, has none.
+	samples [][]float64
+	stop    result.Stop
+}
+
+// next returns how many more batches to take, of s.iterations each, or 0 and sets s.stop.
+func (s *sampler) next() (batches int) {
+	m := s.method
+	live := slices.DeleteFunc(slices.Clone(s.samples), func(group []float64) bool { return len(group) == 0 })
+	switch {
+	case s.iterations == 0:
+		s.iterations = s.firstLength()
+		return 1
+	case m.Iterations > 0 || len(live) == 0:
+		s.stop = result.FixedCount
+		return 0
+	case s.doesNothing:
+		s.stop = result.DidNothing
+		return 0
+	}
+
+	var slowest, uncertainty float64
+	for _, group := range live {
+		summary := stats.Summarize(group)
+		slowest, uncertainty = max(slowest, summary.Median), max(uncertainty, summary.Uncertainty())
+	}
+	iteration := slowest * float64(m.Aggregate*max(1, m.GraphLaunches))
+	// Short batches overstate the time, so their samples are dropped once that shows.
+	if wanted := batchLength(iteration, s.overhead); 2*wanted > 3*s.iterations && m.GraphLaunches == 0 {
+		s.iterations = wanted
+		clear(s.samples)
+		return 1
+	}
+
+	taken, batch := len(live[0]), iteration*float64(s.iterations)
+	affordable := min(int(m.MaxSeconds*1e6/batch), maxSamples)
+	needed := minSamples
+	if batch < longBatch*s.overhead/2 {
+		needed = max(minSamples, min(minShortSamples, affordable))
+	}
+	switch {
+	case taken < needed:
+		return needed - taken
+	case uncertainty <= m.Precision:
+		s.stop = result.Precise
+	case taken >= affordable:
+		s.stop = result.OutOfBudget
+	default:
+		return min((taken+1)/2, affordable-taken)
+	}
+	return 0
+}
+
+func (s *sampler) firstLength() int {
+	switch {
+	case s.method.Iterations > 0:
+		return s.method.Iterations
+	case s.doesNothing || s.method.GraphLaunches > 0:
+		return plan.PeerIterations
+	}
+	return 1
+}
+
+// tailIterations returns how many single iterations -I times.
+func (s *sampler) tailIterations() int {
+	if s.method.Iterations > 0 {
+		return s.method.Iterations
+	}
+	// A batch of longBatch overheads is about 2 ms, so this is about 50 ms where that gives enough for a p99.
+	return s.method.TailSkip + min(max(25*s.iterations, minTailIterations), maxTailIterations)
+}

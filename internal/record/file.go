@@ -1,0 +1,115 @@
+package record
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"ncclbench/internal/exit"
+	"ncclbench/internal/outfile"
+	"ncclbench/internal/result"
+)
+
+const (
+	// Checkpoints are at least checkpointGap apart, and take at most one part in checkpointShare of the time.
+	checkpointGap   = 250 * time.Millisecond
+	checkpointShare = 20
+)
+
+// killed is the exit code in a checkpoint: if it is the last, nothing else can have ended the run.
+var killed = exit.Signal(syscall.SIGKILL)
+
+// Target is where a launch is saved.
+type Target struct {
+	Path string
+	// ID tells this launch's file from an older one at the same path.
+	ID string
+}
+
+type file struct {
+	sync.Mutex
+	Target
+	claimed  bool
+	finished bool
+	due      time.Time
+}
+
+// Claim is called on rank 0. It picks a fresh name if the path is a folder, and
+// makes sure now that the file can be written later.
+func (r *Recorder) Claim(label string) (Target, error) {
+	f, run := r.file, r.Snapshot()
+	f.Lock()
+	defer f.Unlock()
+	if f.ID = run.ID; f.Path == "" {
+		return f.Target, nil
+	}
+	if info, err := os.Stat(f.Path); strings.HasSuffix(f.Path, "/") || err == nil && info.IsDir() {
+		if err := os.MkdirAll(f.Path, 0o777); err != nil {
+			return Target{}, exit.Usagef("--save: %v", err)
+		}
+		f.Path = filepath.Join(f.Path, fmt.Sprintf("%s-%s-%s.json", label, run.Started.UTC().Format("20060102-150405"), run.ID))
+	}
+	if err := outfile.Probe(f.Path); err != nil {
+		return Target{}, exit.Usagef("--save: %v.\nChoose a path that rank 0's host can write", err)
+	}
+	f.claimed = true
+	return f.Target, nil
+}
+
+// Follow tells another process where rank 0 saves, in case it has to report in rank 0's place.
+func (r *Recorder) Follow(target Target) {
+	r.file.Lock()
+	defer r.file.Unlock()
+	r.file.Target = target
+}
+
+// Amend gives rank 0's last checkpoint the true ending, if this host can see it.
+func (r *Recorder) Amend(ending error) error {
+	f := r.file
+	f.Lock()
+	defer f.Unlock()
+	if f.ID == "" || f.Path == "" || outfile.IsStream(f.Path) {
+		return ending
+	}
+	var saved result.Run
+	text, _ := os.ReadFile(f.Path) // without a checkpoint of this launch there is nothing to amend
+	if json.Unmarshal(text, &saved) == nil && saved.ID == f.ID {
+		saved.End(ending)
+		if err := outfile.Write(f.Path, saved.Write); err != nil {
+			return worse(ending, err)
+		}
+	}
+	return ending
+}
+
+func (f *file) checkpoint(run *result.Run) error {
+	f.Lock()
+	defer f.Unlock()
+	if f.finished || time.Now().Before(f.due) || outfile.IsStream(f.Path) {
+		return nil
+	}
+	started := time.Now()
+	err := f.write(run)
+	f.due = time.Now().Add(max(checkpointGap, checkpointShare*time.Since(started)))
+	return err
+}
+
+func (f *file) finish(run *result.Run) error {
+	f.Lock()
+	defer f.Unlock()
+	f.finished = true
+	return f.write(run)
+}
+
+// write never puts a run that measured nothing in the place of an existing file.
+func (f *file) write(run *result.Run) error {
+	if _, err := os.Lstat(f.Path); !f.claimed || err == nil && len(run.Results) == 0 && !outfile.IsStream(f.Path) {
+		return nil
+	}
+	return outfile.Write(f.Path, run.Write)
+}

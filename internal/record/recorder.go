@@ -1,0 +1,147 @@
+// Package record keeps a launch's result as it grows, shows it and saves it, so
+// that whatever ends the launch, the finished rows and the true status survive.
+package record
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"ncclbench/internal/exit"
+	"ncclbench/internal/report"
+	"ncclbench/internal/result"
+)
+
+// MaxRows bounds the rows that an endless run holds.
+const MaxRows = 500_000
+
+// Recorder holds one launch's result. Rank 0 fills it; the watchdog may conclude it at any moment.
+type Recorder struct {
+	views []report.View
+	notes io.Writer
+	file  *file
+
+	// showing is taken before holding. A stalled pipe may keep it for ever, so saving does without it.
+	showing sync.Mutex
+	begun   bool
+	ended   bool
+
+	holding   sync.Mutex
+	run       result.Run
+	concluded bool
+}
+
+// New returns a recorder for a launch that starts now. save is the value of --save, or empty.
+func New(run result.Run, save string, views ...report.View) *Recorder {
+	run.Format, run.Started = result.Format, time.Now()
+	run.Status, run.ExitCode, run.Reason = result.Interrupted, killed, "the run had not ended when this was saved"
+	return &Recorder{run: run, views: views, notes: os.Stderr, file: &file{Target: Target{Path: save}}}
+}
+
+// Update changes the record.
+func (r *Recorder) Update(change func(*result.Run)) {
+	r.holding.Lock()
+	defer r.holding.Unlock()
+	if !r.concluded {
+		change(&r.run)
+	}
+}
+
+// Snapshot returns the record as it stands. Its lists must not be changed.
+func (r *Recorder) Snapshot() *result.Run {
+	r.holding.Lock()
+	defer r.holding.Unlock()
+	run := r.run
+	run.Seconds = time.Since(run.Started).Seconds()
+	return &run
+}
+
+// Note tells the user something at once, and keeps it. A repeat is dropped.
+func (r *Recorder) Note(text string) {
+	fresh := false
+	r.Update(func(run *result.Run) {
+		if fresh = !slices.Contains(run.Notes, text); fresh {
+			run.Notes = append(run.Notes, text)
+		}
+	})
+	if fresh {
+		fmt.Fprintln(r.notes, "note:", text)
+	}
+}
+
+// Add keeps and shows finished rows, and saves them if a save is due.
+func (r *Recorder) Add(rows []result.Row) error {
+	r.showing.Lock()
+	defer r.showing.Unlock()
+	added := false
+	r.Update(func(run *result.Run) {
+		if added = true; len(run.Results) >= MaxRows {
+			// Keep whole cycles, so that what is left still reads as a sweep.
+			cycle := run.Results[len(run.Results)/2].Cycle
+			first := slices.IndexFunc(run.Results, func(row result.Row) bool { return row.Cycle == cycle })
+			run.Results, run.DroppedRows = slices.Clone(run.Results[first:]), run.DroppedRows+first
+		}
+		run.Results = append(run.Results, rows...)
+	})
+	if !added || len(rows) == 0 && !r.begun {
+		return nil
+	}
+	run := r.Snapshot()
+	return errors.Join(r.file.checkpoint(run), r.show(run, func(view report.View) error { return view.Rows(run, rows) }))
+}
+
+// show begins the views if need be, and applies step to each.
+func (r *Recorder) show(run *result.Run, step func(report.View) error) error {
+	var errs []error
+	for _, view := range r.views {
+		if !r.begun {
+			errs = append(errs, view.Begin(run))
+		}
+		errs = append(errs, step(view))
+	}
+	r.begun = true
+	return cmp.Or(errs...)
+}
+
+// Conclude records how the launch ended, saves it and ends the views. It returns
+// ending, or the failure to write. A later call can only change the saved status.
+func (r *Recorder) Conclude(ending error) error {
+	run, err := r.end(ending)
+	if err != nil {
+		ending = worse(ending, err)
+		run, _ = r.end(ending)
+	}
+	r.showing.Lock()
+	defer r.showing.Unlock()
+	if r.ended {
+		return ending
+	}
+	r.ended = true
+	if err := r.show(run, func(view report.View) error { return view.End(run) }); err != nil && exit.CodeOf(ending) != exit.Machine {
+		ending = worse(ending, err)
+		_, _ = r.end(ending) // a second failure to write would add nothing
+	}
+	return ending
+}
+
+func (r *Recorder) end(ending error) (*result.Run, error) {
+	r.holding.Lock()
+	r.concluded = true
+	r.run.End(ending)
+	r.holding.Unlock()
+	run := r.Snapshot()
+	return run, r.file.finish(run)
+}
+
+// worse adds a failure to write to an ending, whose own code comes first.
+func worse(ending, writing error) error {
+	if ending != nil && ending.Error() == writing.Error() {
+		return ending
+	}
+	return exit.Errorf(cmp.Or(exit.CodeOf(ending), exit.Machine), "%v", errors.Join(ending, writing))
+}

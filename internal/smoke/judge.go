@@ -1,0 +1,119 @@
+package smoke
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"ncclbench/internal/exit"
+	"ncclbench/internal/result"
+	"ncclbench/internal/units"
+)
+
+const (
+	// farBelow is the part of its like under which a probe fails. Pairs that share a PCIe switch can honestly reach half.
+	farBelow = 0.45
+	// deviceFarBelow is the same for a device's own memory, which nothing else uses.
+	deviceFarBelow = 0.7
+	shownProbes    = 5
+)
+
+type slowProbe struct {
+	result.Probe
+	like float64
+}
+
+// kindOf names the class of probes that should be equally fast.
+func kindOf(run *result.Run, probe result.Probe) string {
+	first := run.Ranks[probe.Ranks[0]]
+	switch {
+	case len(probe.Ranks) == 1 && first.GPU != nil:
+		return "Copy within " + first.GPU.Name
+	case len(probe.Ranks) == 1:
+		return "Copy within host memory"
+	case first.Node != run.Ranks[probe.Ranks[1]].Node:
+		return "Link between hosts"
+	case first.GPU != nil && first.GPU.UUID == run.Ranks[probe.Ranks[1]].GPU.UUID:
+		return "Exchange within one GPU"
+	}
+	return "Link within a host"
+}
+
+// byKind returns the kinds in their order of appearance, and each kind's bandwidths, sorted.
+func byKind(run *result.Run) (kinds []string, speeds map[string][]float64) {
+	speeds = map[string][]float64{}
+	for _, probe := range run.Probes {
+		kind := kindOf(run, probe)
+		if speeds[kind] == nil {
+			kinds = append(kinds, kind)
+		}
+		speeds[kind] = append(speeds[kind], probe.GBs)
+	}
+	for _, kind := range kinds {
+		slices.Sort(speeds[kind])
+	}
+	return kinds, speeds
+}
+
+// slowProbes holds each probe against the lower median of the others of its kind, so
+// that a few links that are faster by design do not condemn the rest.
+func slowProbes(run *result.Run) (slow []slowProbe) {
+	_, speeds := byKind(run)
+	for _, probe := range run.Probes {
+		sorted := speeds[kindOf(run, probe)]
+		limit := farBelow
+		if gpu := run.Ranks[probe.Ranks[0]].GPU; len(probe.Ranks) == 1 && gpu != nil && !run.SharedGPU {
+			limit = deviceFarBelow
+		}
+		// A slow probe lies below the middle, where leaving it out moves the lower median here.
+		if like := sorted[len(sorted)/2]; probe.GBs < limit*like {
+			slow = append(slow, slowProbe{probe, like})
+		}
+	}
+	return slow
+}
+
+func where(run *result.Run, probe result.Probe) string {
+	text := units.Where(probe.Ranks, func(rank int) string { return run.Ranks[rank].Host })
+	var gpus []string
+	for _, rank := range probe.Ranks {
+		if gpu := run.Ranks[rank].GPU; gpu != nil {
+			gpus = append(gpus, fmt.Sprintf("GPU %d at %s", gpu.Index, gpu.PCI))
+		}
+	}
+	if gpus != nil {
+		text += " (" + units.List(gpus, 2) + ")"
+	}
+	return text
+}
+
+// exercisesLinks reports whether data crossed between two devices.
+func exercisesLinks(run *result.Run) bool {
+	return slices.ContainsFunc(run.Ranks, func(rank result.Rank) bool {
+		return rank.Rank > 0 && (rank.GPU == nil || rank.GPU.UUID != run.Ranks[0].GPU.UUID)
+	})
+}
+
+// Judge returns a bad verdict if a probe is wrong or far below its like.
+func Judge(run *result.Run) error {
+	var faults []error
+	for _, probe := range run.Probes {
+		if probe.Fault != nil {
+			faults = append(faults, fmt.Errorf("wrong data on %s: %s", where(run, probe), probe.Fault))
+		}
+	}
+	for _, slow := range slowProbes(run) {
+		faults = append(faults, fmt.Errorf("%s is far below its like: %s reached %s GB/s, against %s",
+			kindOf(run, slow.Probe), where(run, slow.Probe), units.Number(slow.GBs), units.Number(slow.like)))
+	}
+	if len(faults) > shownProbes {
+		faults = append(faults[:shownProbes], fmt.Errorf("and %d more; ncclbench diagnose can name the cause", len(faults)-shownProbes))
+	}
+	if run.Method.MinBusBW > 0 && len(run.Ranks) > 1 && !exercisesLinks(run) {
+		faults = append(faults, fmt.Errorf("--min-busbw %g cannot pass with one GPU: no link was exercised", run.Method.MinBusBW))
+	}
+	if faults == nil {
+		return nil
+	}
+	return exit.Errorf(exit.BadVerdict, "%v", errors.Join(faults...))
+}

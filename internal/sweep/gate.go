@@ -1,0 +1,97 @@
+package sweep
+
+import (
+	"errors"
+	"fmt"
+
+	"ncclbench/internal/exit"
+	"ncclbench/internal/nccltests"
+	"ncclbench/internal/result"
+	"ncclbench/internal/units"
+)
+
+// shownFaults is how many faults of a kind the verdict spells out.
+const shownFaults = 3
+
+// Gate turns rows into a verdict as they come, in constant memory.
+type Gate struct {
+	method result.Method
+	groups map[int][]result.Rank
+	mean   *nccltests.MeanBusBW
+	rows   int
+
+	wrong, slow faults
+}
+
+type faults struct {
+	count int
+	shown []error
+}
+
+func (f *faults) add(format string, args ...any) {
+	if f.count++; f.count <= shownFaults {
+		f.shown = append(f.shown, fmt.Errorf(format, args...))
+	}
+}
+
+func (f *faults) err() error {
+	if f.count > shownFaults {
+		return errors.Join(append(f.shown[:shownFaults:shownFaults], fmt.Errorf("and likewise in %d more rows", f.count-shownFaults))...)
+	}
+	return errors.Join(f.shown...)
+}
+
+// NewGate returns a gate for a run whose method and ranks are known.
+func NewGate(run *result.Run) Gate {
+	return Gate{method: run.Method, groups: run.Groups(), mean: nccltests.NewMeanBusBW(run)}
+}
+
+// Judge takes all the rows of one series in one cycle.
+func (g *Gate) Judge(rows []result.Row) {
+	g.rows += len(rows)
+	g.mean.Add(rows)
+	largest := map[int]int64{}
+	for _, row := range rows {
+		largest[row.Group] = max(largest[row.Group], row.Bytes)
+	}
+	for _, row := range rows {
+		if row.Check == result.Wrong {
+			g.wrong.add("wrong data in %s: %s; the first is at %s", row.Case, units.Count(int(row.WrongElements), "element"), row.Fault)
+		}
+		// An in-place row that has no result, or moves nothing, says nothing of a link.
+		telling := row.Placement == result.OutOfPlace || row.Moved() && (row.Check != result.Unchecked || g.method.Checks == 0)
+		if floor := g.method.MinBusBW; floor > 0 && row.Bytes == largest[row.Group] && telling {
+			g.holdToFloor(row, floor)
+		}
+	}
+}
+
+func (g *Gate) holdToFloor(row result.Row, floor float64) {
+	switch ranks := g.groups[row.Group]; {
+	case len(ranks) == 1 || !row.Moved():
+		g.slow.add("--min-busbw %g cannot pass for %s: no link was exercised", floor, row.Case)
+	case *row.BusBW < floor:
+		g.slow.add("%s reached %s GB/s busbw, below --min-busbw %g", row.Case, units.Number(*row.BusBW), floor)
+	}
+}
+
+// SawWrongData reports whether any row so far was wrong.
+func (g *Gate) SawWrongData() bool { return g.wrong.count > 0 }
+
+// Verdict returns nil if every check and floor passed. A gate that was never made has no objection.
+func (g *Gate) Verdict() error {
+	if g.mean == nil {
+		return nil
+	}
+	errs := []error{g.wrong.err(), g.slow.err()}
+	if !g.mean.Reaches(g.method.MinMeanBusBW) {
+		errs = append(errs, fmt.Errorf("the mean busbw, %s GB/s, is below 0.9 of NCCL_TESTS_MIN_BW=%g", units.Number(g.mean.Value()), g.method.MinMeanBusBW))
+	}
+	if g.rows == 0 {
+		return exit.Errorf(exit.Machine, "nothing was measured: no size that fits in free memory is large enough for so many ranks")
+	}
+	if err := errors.Join(errs...); err != nil {
+		return exit.Errorf(exit.BadVerdict, "%v", err)
+	}
+	return nil
+}

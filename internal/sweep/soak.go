@@ -1,0 +1,108 @@
+package sweep
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"time"
+
+	"ncclbench/internal/job"
+	"ncclbench/internal/result"
+)
+
+// soakIntervals is how many parts a soak is divided into, however long it is.
+const soakIntervals = 20
+
+// soak repeats the sweep until the duration is over. It keeps the rows of the
+// first cycle, and any that are wrong; of the rest, only how their times moved.
+func (s *sweeper) soak() {
+	started := time.Now()
+	log := newSoakLog(s.plan.Duration)
+	for cycle, over := 0, false; !over; cycle++ {
+		s.cycle(cycle, func(rows []result.Row) {
+			log.add(rows)
+			if cycle > 0 {
+				rows = slices.DeleteFunc(slices.Clone(rows), func(row result.Row) bool { return row.Check != result.Wrong })
+			}
+			s.Add(rows)
+		})
+		if s.Rank.Rank == 0 {
+			if closed := log.endCycle(time.Since(started)); closed != nil {
+				fmt.Fprintf(os.Stderr, "soak: %.0f s, cycle %d, time %+.1f%% against the first cycle\n", closed.EndSeconds, cycle+1, closed.ChangePercent)
+			}
+			s.Record(func(run *result.Run) { run.Soak = log.summary() })
+		}
+		over = job.Share(s.Team, time.Since(started) >= s.plan.Duration || s.gate.SawWrongData())
+	}
+}
+
+// soakLog folds cycles into intervals. Its size depends on the rows of one cycle alone.
+type soakLog struct {
+	duration time.Duration
+	cases    map[result.Case]*soaked
+	// The last interval is the one being filled.
+	intervals []result.Interval
+	cycles    int
+}
+
+type soaked struct {
+	first float64
+	// logRatios sums, over the interval's cycles, the logarithm of the time over first.
+	logRatios float64
+}
+
+func newSoakLog(duration time.Duration) *soakLog {
+	return &soakLog{duration: duration, cases: map[result.Case]*soaked{}, intervals: []result.Interval{{}}}
+}
+
+func (l *soakLog) add(rows []result.Row) {
+	for _, row := range rows {
+		switch known := l.cases[row.Case]; {
+		case !row.Moved():
+		case known == nil:
+			l.cases[row.Case] = &soaked{first: row.Time}
+		default:
+			known.logRatios += math.Log(row.Time / known.first)
+		}
+	}
+}
+
+// endCycle brings the current interval up to date, and returns it if that was its last cycle.
+func (l *soakLog) endCycle(elapsed time.Duration) *result.Interval {
+	percent := func(logRatio float64) float64 { return math.Round(1e4*math.Expm1(logRatio)) / 100 }
+	current := &l.intervals[len(l.intervals)-1]
+	l.cycles++
+	current.Cycles++
+	current.EndSeconds = elapsed.Round(time.Millisecond).Seconds()
+	sum, worst := 0.0, math.Inf(-1)
+	for name, c := range l.cases {
+		mean := c.logRatios / float64(current.Cycles)
+		if sum += mean; mean > worst {
+			worst, current.WorstCase, current.WorstChangePercent = mean, name.String(), percent(mean)
+		}
+	}
+	current.ChangePercent = percent(sum / float64(max(1, len(l.cases))))
+	if elapsed < l.duration/soakIntervals*time.Duration(len(l.intervals)) {
+		return nil
+	}
+	for _, c := range l.cases {
+		c.logRatios = 0
+	}
+	closed := *current
+	l.intervals = append(l.intervals, result.Interval{StartSeconds: closed.EndSeconds})
+	return &closed
+}
+
+func (l *soakLog) summary() *result.Soak {
+	s := &result.Soak{Cycles: l.cycles}
+	s.Intervals = slices.DeleteFunc(slices.Clone(l.intervals), func(i result.Interval) bool { return i.Cycles == 0 })
+	for index, interval := range s.Intervals {
+		if interval.ChangePercent > s.Intervals[s.Worst].ChangePercent {
+			s.Worst = index
+		}
+	}
+	first, last := s.Intervals[0].ChangePercent, s.Intervals[len(s.Intervals)-1].ChangePercent
+	s.DriftPercent = math.Round(1e4*((100+last)/(100+first)-1)) / 100
+	return s
+}

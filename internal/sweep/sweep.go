@@ -1,0 +1,191 @@
+// Package sweep runs a plan: every series at every size, on one communicator and one pair of buffers.
+package sweep
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"ncclbench/internal/backend"
+	"ncclbench/internal/group"
+	"ncclbench/internal/job"
+	"ncclbench/internal/measure"
+	"ncclbench/internal/nccl"
+	"ncclbench/internal/plan"
+	"ncclbench/internal/result"
+	"ncclbench/internal/session"
+	"ncclbench/internal/units"
+)
+
+// Sizes are measured in blocks, whose samples are interleaved. A block should
+// be long enough to spread them over time, and short enough that rows keep coming.
+const (
+	firstBlockBytes = units.MiB
+	blockTime       = 500 * time.Millisecond
+	maxBlockCases   = 64
+	// callsPerCase is about how many operations a large case takes.
+	callsPerCase = 4
+)
+
+// Options are a sweep's settings beyond its plan.
+type Options struct {
+	ReportMemory bool
+	// Then, if set, measures more on the same communicator and buffers, whose size it is given. It returns rank 0's verdict.
+	Then func(bench *measure.Bench, comm backend.Comm, bytes int64) error
+}
+
+type sweeper struct {
+	*measure.Bench
+	plan   *plan.Plan
+	groups *group.Groups
+	comm   backend.Comm
+	series []plan.Series
+	sizes  []int64
+	gate   Gate
+	// newConnections is set until the first rows of a collective, which may open some.
+	newConnections bool
+}
+
+// Run is one rank's part in a sweep.
+func Run(rank *session.Rank, p *plan.Plan, options Options) error {
+	s := &sweeper{
+		Bench: &measure.Bench{Rank: rank, Method: p.Method}, plan: p,
+		groups: p.Split.Apply(rank.Seats(), rank.Threads),
+	}
+	var skipped []result.Skip
+	var err error
+	if s.series, skipped, err = p.Expand(rank.Abilities, s.groups.Sizes()); err != nil {
+		return job.Verdict(err) // every rank has found the same
+	}
+	for _, note := range p.Notes {
+		s.Note(note)
+	}
+
+	memory := gauge{rank: rank, on: options.ReportMemory}
+	memory.read()
+	s.comm, _ = s.Connect(s.groups, backend.CommOptions{ // an error has ended the job
+		Config: nccl.Config{CTAPolicy: p.Method.CTAPolicy}, PerThread: p.Method.ParallelInit,
+	})
+	memory.read()
+	if err := s.allocate(); err != nil {
+		return job.Verdict(err)
+	}
+	memory.read()
+	s.describe(skipped)
+
+	if p.Duration > 0 {
+		s.soak()
+	} else {
+		s.repeat()
+	}
+	memory.read()
+	memory.record()
+	verdict := s.gate.Verdict()
+	if options.Then != nil {
+		verdict = errors.Join(verdict, options.Then(s.Bench, s.comm, slices.Max(s.sizes)))
+	}
+	return job.Verdict(verdict)
+}
+
+func (s *sweeper) allocate() error {
+	room, who := s.Room()
+	sizes, buffer, note, err := s.plan.Fit(room, who, s.groups.Sizes())
+	if err != nil {
+		return err
+	}
+	if note != "" {
+		s.Note(note)
+		s.Method.MinBytes, s.Method.MaxBytes = sizes[0], room
+	}
+	s.sizes = sizes
+	s.Allocate(buffer, s.comm)
+	return nil
+}
+
+// describe completes the method, and records all that is known before the first row.
+func (s *sweeper) describe(skipped []result.Skip) {
+	if s.Method.Iterations == 0 {
+		s.Method.MaxSeconds = cmp.Or(s.Method.MaxSeconds, measure.DefaultBudget(2*len(s.series)*len(s.sizes)))
+	}
+	s.Record(func(run *result.Run) {
+		run.Method, run.Skipped, run.Ranks = s.Method, skipped, slices.Clone(run.Ranks)
+		for _, g := range s.groups.List {
+			for _, rank := range g.Ranks {
+				run.Ranks[rank].Group = g.Color
+			}
+		}
+		s.gate = NewGate(run)
+	})
+}
+
+// repeat runs the cycles of -N. Wrong data ends them, since no later cycle could change the verdict.
+func (s *sweeper) repeat() {
+	for cycle := 0; cycle < s.Method.Cycles || s.Method.Cycles == 0; cycle++ {
+		s.cycle(cycle, s.Add)
+		if job.Share(s.Team, s.gate.SawWrongData()) {
+			return
+		}
+	}
+}
+
+// cycle measures every series once, and passes the rows to deliver on rank 0.
+func (s *sweeper) cycle(number int, deliver func([]result.Row)) {
+	for i, series := range s.series {
+		s.newConnections = number == 0 && (i == 0 || s.series[i-1].Collective != series.Collective)
+		var all []result.Row
+		for cases := s.plan.Cases(series, s.sizes, s.groups.Sizes()); len(cases) > 0; {
+			length := job.Share(s.Team, blockLength(cases, all))
+			rows := s.block(cases[:length], number)
+			if s.Rank.Rank == 0 {
+				all = append(all, rows...)
+				deliver(rows)
+			}
+			cases = cases[length:]
+		}
+		if s.Rank.Rank == 0 {
+			s.gate.Judge(all)
+		}
+	}
+}
+
+// block returns the cases' rows by size, then group, then placement.
+func (s *sweeper) block(cases []plan.Case, cycle int) (rows []result.Row) {
+	tasks := make([]measure.Task, len(cases))
+	for i, c := range cases {
+		tasks[i] = measure.Task{Case: c, Groups: s.groups, Comm: s.comm}
+	}
+	start := 0
+	for i, outcome := range s.Measure(tasks) {
+		if !cases[i].InPlace {
+			start = len(rows)
+		}
+		rows = append(rows, outcome.Rows...)
+		slices.SortStableFunc(rows[start:], func(a, b result.Row) int { return a.Group - b.Group })
+	}
+	for i := range rows {
+		rows[i].Cycle = cycle
+	}
+	if s.newConnections {
+		s.LearnTransports()
+	}
+	return rows
+}
+
+// blockLength returns how many of the cases to measure next, given the series' rows so far.
+// It never parts a size's two placements.
+func blockLength(cases []plan.Case, done []result.Row) int {
+	var microsPerByte float64
+	for _, row := range done[max(0, len(done)-2):] {
+		microsPerByte = max(microsPerByte, row.Time/float64(max(1, row.Bytes)))
+	}
+	var expected float64
+	for i, c := range cases {
+		expected += callsPerCase * microsPerByte * float64(c.Size)
+		full := i >= maxBlockCases || expected > float64(blockTime.Microseconds()) || done == nil && c.Size > firstBlockBytes
+		if full && i > 0 && !c.InPlace {
+			return i
+		}
+	}
+	return len(cases)
+}

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs the GPU tests from the bundle that `make gpu-tests` builds. It needs one
+# GPU, NCCL, Open MPI and MPS. NCCLBENCH_NCCL_LIB chooses another NCCL.
+#
+#   run.sh [PATTERN]    only the tests whose names go on like this after TestGPU
+set -uo pipefail
+
+cd "$(dirname "$0")"
+export NCCLBENCH_TEST_GPU=1 NCCLBENCH_TEST_BINARY=$PWD/ncclbench
+pattern="^TestGPU(${1:-})"
+status=0
+./kernels.test -test.v || status=1
+# Tests that stop and kill ranks must not run under MPS; each kind skips itself where it does not belong.
+./launches.test -test.v -test.run "$pattern" || status=1
+./with-mps.sh ./launches.test -test.v -test.run "$pattern" || status=1
+exit $status

@@ -1,0 +1,192 @@
+#!/usr/bin/env python3
+"""Runs ncclbench and nccl-tests side by side on one GPU, and prints how they compare.
+
+Run it from the bundle that `make gpu-tests` builds, under MPS, with NCCL 2.30 or
+later on LD_LIBRARY_PATH. FOLDER holds nccl-tests, already built with MPI=1.
+
+    ./with-mps.sh ./versus-nccl-tests.py FOLDER [--only speed,spread] [--raw times.json]
+"""
+import argparse
+import json
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+MIB = 1 << 20
+PROGRAMS = {
+    "allreduce": "all_reduce", "allgather": "all_gather", "reducescatter": "reduce_scatter",
+    **{name: name for name in "broadcast reduce sendrecv alltoall alltoallv gather scatter hypercube".split()},
+}
+ENVIRONMENT = {
+    "NCCL_MULTI_RANK_GPU_ENABLE": "1", "NCCL_MAX_CTAS": "16", "NCCL_TESTS_DEVICE": "0",
+    "NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1", "OMPI_MCA_btl": "self,vader", "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+}
+raw = {}
+
+
+class Launch:
+    """One whole process: its seconds, and its microseconds by collective, type, op, size and placement."""
+
+    def __init__(self, ranks, command, check=True, bind="none"):
+        if ranks > 1:
+            command = ["mpirun", "--bind-to", bind, "-np", str(ranks), *command]
+        started = time.perf_counter()
+        done = subprocess.run(command, env=os.environ | ENVIRONMENT, capture_output=True, text=True, timeout=300)
+        self.seconds, self.output, self.times = time.perf_counter() - started, done.stdout, {}
+        if check and done.returncode:
+            raise SystemExit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
+
+
+def ours(ranks, collectives, flags, **options):
+    with tempfile.NamedTemporaryFile() as saved:
+        share = [] if "--backend" in flags else ["--share-gpu"]
+        launch = Launch(ranks, [str(HERE / "ncclbench"), "run", *collectives, *flags.split(), *share, "--save", saved.name], **options)
+        launch.result = json.loads(Path(saved.name).read_text())
+    for row in launch.result["results"]:
+        if row["algbw_gb_s"] is not None:
+            launch.times[row["collective"], row["bytes"], row["placement"]] = row["time_us"]
+    launch.lines = sum(row["placement"] == "out-of-place" for row in launch.result["results"])
+    return launch
+
+
+def peer(ranks, collective, flags, **options):
+    launch = Launch(ranks, [str(args.folder / f"{PROGRAMS[collective]}_perf"), *flags.split(), "-a", "3"], **options)
+    rows = [line.split() for line in launch.output.splitlines() if re.match(r" +\d+ +\d+ .*\d\.\d", line)]
+    for row in rows:
+        if len(row) >= 12:
+            launch.times[collective, int(row[0]), "out-of-place"] = float(row[-8])
+            launch.times[collective, int(row[0]), "in-place"] = float(row[-4])
+    launch.lines = len(rows)
+    return launch
+
+
+def report(work, theirs, own, outcome, target):
+    print(f"| {work} | {theirs} | {own} | {outcome} | {target} |", flush=True)
+
+
+def report_seconds(work, theirs, own, target):
+    report(work, f"{theirs:.2f} s", f"{own:.2f} s", f"{theirs / own:.1f}x faster", target)
+
+
+def by_case(launches, name):
+    cases = {}
+    for launch in launches:
+        for case, micros in launch.times.items():
+            cases.setdefault(case, []).append(micros)
+    raw[name] = {" ".join(map(str, case)): times for case, times in cases.items()}
+    return cases
+
+
+def median_seconds(launches):
+    return statistics.median(launch.seconds for launch in launches)
+
+
+def speed():
+    for ranks, target in ((2, "3x"), (1, "2x")):
+        flags = "-b 8 -e 8G -f 2"
+        pairs = [(peer(ranks, "allreduce", flags), ours(ranks, ["allreduce"], flags)) for _ in range(3)]
+        report_seconds(f"allreduce 8 B to 8 GiB, {ranks} rank(s)", *map(median_seconds, zip(*pairs)), target)
+        report_fidelity(f"allreduce to 8 GiB, {ranks} rank(s), 3 launches", *zip(*pairs))
+    flags = "-b 8 -e 128M -f 2"
+    theirs = sum(peer(1, collective, flags).seconds for collective in PROGRAMS)
+    report_seconds("eleven collectives to 128 MiB, 1 rank", theirs, median_seconds([ours(1, PROGRAMS, flags) for _ in range(3)]), "8x")
+
+
+def types():
+    flags = "-b 8 -e 128M -f 2 -d all -o all"
+    theirs, own = peer(1, "allreduce", flags, check=False), ours(1, ["allreduce"], flags)
+    shown = [f"{launch.lines} rows in {launch.seconds:.1f} s" for launch in (theirs, own)]
+    report("`-d all -o all`, 1 rank", *shown, f"{theirs.seconds / theirs.lines / (own.seconds / own.lines):.1f}x faster a row", "3x")
+
+
+def spread():
+    flags = "-b 8 -e 128M -f 2"
+    pairs = [(peer(2, "allreduce", flags), ours(2, ["allreduce"], flags)) for _ in range(args.launches)]
+    sides = []
+    for name, launches in zip(("spread of nccl-tests", "spread of ncclbench"), zip(*pairs)):
+        cases = by_case(launches, name)
+        sides.append([100 * statistics.stdev(times) / statistics.mean(times) for (_, size, _), times in cases.items() if size <= MIB])
+    for name, pick in (("median", statistics.median), ("worst", max)):
+        theirs, own = map(pick, sides)
+        report(f"spread up to 1 MiB, 2 ranks, {name}", f"{theirs:.1f}%", f"{own:.1f}%", f"{own / theirs:.2f} of it", "0.5")
+
+
+def report_fidelity(work, their_launches, own_launches, collective=None):
+    theirs, own = by_case(their_launches, f"{work}: nccl-tests"), by_case(own_launches, f"{work}: ncclbench")
+    changes = {
+        case: 100 * (statistics.median(times) / statistics.median(theirs[case]) - 1)
+        for case, times in own.items() if case in theirs and collective in (None, case[0])
+    }
+    small = [change for (_, size, _), change in changes.items() if size < 16 * MIB - 1024]
+    large = [change for (_, size, _), change in changes.items() if size >= 16 * MIB - 1024]
+    shown = [f"{min(band):+.1f}% to {max(band):+.1f}%, median {statistics.median(band):+.1f}%" for band in (small, large)]
+    report(f"times of {work}", "", "", f"below 16 MiB {shown[0]}; from there {shown[1]}", "5%; 2%")
+
+
+def fidelity():
+    flags = "-b 8 -e 128M -f 2"
+    theirs, own = {collective: [] for collective in PROGRAMS}, []
+    for _ in range(args.launches):
+        own.append(ours(2, PROGRAMS, flags))
+        for collective in PROGRAMS:
+            theirs[collective].append(peer(2, collective, flags))
+    report_seconds("eleven collectives to 128 MiB, 2 ranks", sum(map(median_seconds, theirs.values())), median_seconds(own), "5x")
+    for collective in PROGRAMS:
+        report_fidelity(collective, theirs[collective], own, collective)
+
+
+def batches():
+    """Shows how much of a gap at small sizes is the fixed cost of nccl-tests' short batch."""
+    flags = "-b 8 -e 128M -f 2"
+    pairs = [(peer(2, "allreduce", flags + " -n 100"), ours(2, ["allreduce"], flags)) for _ in range(3)]
+    report_fidelity("allreduce, against nccl-tests -n 100", *zip(*pairs))
+
+
+def memory():
+    used = ours(1, ["allreduce"], "-b 8G -e 8G -M 1").result["memory"]
+    theirs = re.search(r"Total +(.*)", peer(1, "allreduce", "-b 8G -e 8G -M 1 -n 1").output)[1]
+    largest = ours(1, ["allreduce"], "-b 36G -e 36G").result
+    report("GPU memory for 8 GiB", theirs, f"{sum(used.values()) / 2**30:.1f} GiB", f"36 GiB: {largest['status']}", "17 GiB")
+
+
+def kernels():
+    output = Launch(1, [str(HERE / "kernels.test"), "-test.run=^$", "-test.bench=Memory", "-test.benchtime=100x"]).output
+    rates = {name: float(rate) / 1e3 for name, rate in re.findall(r"Memory/([a-z]+).* ([\d.]+) MB/s", output)}
+    for kernel in ("fill", "check"):
+        report(f"{kernel} kernel", f"copy: {rates['copy']:.0f} GB/s", f"{rates[kernel]:.0f} GB/s", f"{rates[kernel] / rates['copy']:.0%}", "80%")
+
+
+def mpi():
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["mpicc", "-O2", "-o", f"{folder}/loop", HERE / "mpi-loop.c"], check=True)
+        for size in (8, MIB, 16 * MIB):
+            flags = f"--backend mpi -b {size} -e {size} --max-time 100ms"
+            pairs = [
+                (float(Launch(2, [f"{folder}/loop", str(size)], bind="core").output.split()[1]),
+                 ours(2, ["allreduce"], flags, bind="core").times["allreduce", size, "out-of-place"])
+                for _ in range(5)
+            ]
+            theirs, own = map(statistics.median, zip(*pairs))
+            outcome, target = (f"{own - theirs:+.2f} µs", "0.2 µs") if size == 8 else (f"{own / theirs - 1:+.1%}", "3%")
+            report(f"mpi backend, {size} B", f"C loop: {theirs:.2f} µs", f"{own:.2f} µs", outcome, target)
+
+
+PARTS = {part.__name__: part for part in (speed, types, spread, fidelity, batches, memory, kernels, mpi)}
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("folder", type=Path)
+parser.add_argument("--only", default=",".join(PARTS), help="the parts to run (default: %(default)s)")
+parser.add_argument("--launches", type=int, default=8, help="launches of each side for spread and fidelity")
+parser.add_argument("--raw", type=Path, help="write every launch's times to this file")
+args = parser.parse_args()
+
+print("| Work | nccl-tests | ncclbench | Outcome | Target |\n|---|---|---|---|---|")
+for name in args.only.split(","):
+    PARTS[name]()
+    if args.raw:
+        args.raw.write_text(json.dumps(raw))

@@ -1,0 +1,137 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"ncclbench/internal/result"
+)
+
+// onGPU skips a test outside the GPU bundle, or on the wrong side of MPS.
+func onGPU(t *testing.T, withMPS bool) {
+	if os.Getenv("NCCLBENCH_TEST_GPU") == "" || withMPS != (os.Getenv("CUDA_MPS_PIPE_DIRECTORY") != "") {
+		t.SkipNow()
+	}
+}
+
+// sharing launches processes that share the GPU.
+func sharing(t *testing.T, ranks int, args string, env ...string) launch {
+	return launch{by: openMPI(t), ranks: ranks, args: args + " --share-gpu -T 30", env: env}
+}
+
+// threadsCanShare reports whether NCCL lets ranks of one process share a GPU.
+func threadsCanShare(t *testing.T) bool {
+	return !regexp.MustCompile(`NCCL: +2\.[12]\d\.`).MatchString(launch{args: "version"}.run(t).stdout.String())
+}
+
+func TestGPUCollectives(t *testing.T) {
+	onGPU(t, true)
+	const all = "run all -e 16M -f 11 -n 2 --format json"
+	if run := sharing(t, 2, all, "NCCL_DEBUG=INFO").run(t).says("rank 1 nranks 2.*Init COMPLETE").passes(2, 14); !run.SharedGPU || run.Transports == nil {
+		t.Errorf("shared GPU %v, transports %v", run.SharedGPU, run.Transports)
+	}
+	sharing(t, 3, all+" -r all --counts 15,6,0").run(t).passes(3, 13)
+	threads := launch{args: all + " -g 2 --share-gpu -T 30"}
+	if !threadsCanShare(t) {
+		threads.run(t).complains(3, "lets only separate processes share a GPU")
+		return
+	}
+	threads.run(t).passes(2, 14)
+	sharing(t, 2, all+" -g 2").run(t).passes(4, 14)
+}
+
+func TestGPUTypesAndOperations(t *testing.T) {
+	onGPU(t, true)
+	const all = " -d all -o all -b 200 -e 1M -f 67 -n 1 --format json"
+	if run := sharing(t, 3, "run all"+all).run(t).passes(3, 13); len(run.Skipped) != 12 {
+		t.Errorf("skipped %v, want only hypercube's twelve types", run.Skipped)
+	}
+	sharing(t, 4, "run hypercube allreduce"+all).run(t).passes(4, 2)
+	launch{args: "run all" + all}.run(t).passes(1, 14)
+}
+
+func TestGPUMethods(t *testing.T) {
+	onGPU(t, true)
+	const some = "run allreduce allgather alltoall -b 1K -e 4M -f 64 --format json "
+	for _, flags := range []string{"-G 3 -m 2", "-R 1 -z 1 -u 3 -C 1", "-R 2 -x 1 -z 2", "-z 3 -I 1 -K 2 -m 4 -y 1 -M 1 -n 10"} {
+		sharing(t, 2, some+flags).run(t).passes(2, 3)
+	}
+	if run := sharing(t, 4, some, "NCCL_TESTS_SPLIT=MOD 2").run(t).passes(4, 3); len(run.Groups()) != 2 {
+		t.Errorf("%d groups, want 2", len(run.Groups()))
+	}
+	if threadsCanShare(t) {
+		launch{args: some + "--share-gpu -t 2 -p 1 -G 2 -T 30"}.run(t).passes(2, 3)
+	}
+}
+
+func TestGPUAboveFourGiB(t *testing.T) {
+	onGPU(t, true)
+	sharing(t, 2, "allreduce -d int8 -b 4.1G -e 4.1G -n 1 --format json").run(t).passes(2, 1)
+}
+
+func TestGPUPeerColumns(t *testing.T) {
+	onGPU(t, true)
+	comparePeerLogs(t, func(ranks int, args string) launch { return sharing(t, ranks, args) })
+}
+
+func TestGPURefusals(t *testing.T) {
+	onGPU(t, false)
+	launch{args: "allreduce -g 200"}.run(t).complains(3, "more ranks than GPUs")
+	launch{args: "allreduce -b 9T"}.run(t).complains(2, "The largest size that fits is")
+	launch{args: "allreduce", env: []string{"CUDA_VISIBLE_DEVICES="}}.run(t).complains(3, "no GPU is usable")
+}
+
+func TestGPUSmoke(t *testing.T) {
+	onGPU(t, false)
+	alone := launch{args: "smoke", env: []string{"CUDA_VISIBLE_DEVICES=0"}}
+	alone.run(t).exits(0).prints("no link was exercised", "(?m)^PASS")
+	alone.args += " --min-busbw 1"
+	alone.run(t).exits(1).prints("(?m)^FAIL")
+}
+
+func TestGPULostRanks(t *testing.T) {
+	onGPU(t, false)
+	sweep := launch{by: openMPI(t), ranks: 2, args: "allreduce --share-gpu -e 16 -n 5"}
+	stopInMidSweep(t, sweep, 1)
+	killInMidSweep(t, sweep, 0)
+}
+
+func TestGPULaunchesInARow(t *testing.T) {
+	onGPU(t, true)
+	for range repeats(2) {
+		sharing(t, 2, "smoke -e 1M --format json").run(t).passes(2, 14)
+	}
+}
+
+func TestGPUKeepsTheUsersLogFile(t *testing.T) {
+	onGPU(t, true)
+	folder := t.TempDir()
+	p := sharing(t, 2, "allreduce -e 8 --explain", "NCCL_DEBUG=INFO", "NCCL_DEBUG_FILE="+folder+"/log.%p").run(t).exits(0).prints(`Ring/LL ×\d`)
+	logs, _ := filepath.Glob(folder + "/log.*")
+	for _, log := range logs {
+		if text, _ := os.ReadFile(log); !strings.Contains(string(text), "Init COMPLETE") || strings.Contains(string(text), "Bytes -> ") {
+			p.fail("%s lacks the lines that were asked for, or has others:\n%s", log, text)
+		}
+	}
+	if len(logs) != 2 || strings.Contains(p.stderr.String(), "NCCL INFO") {
+		p.fail("%d logs, want 2 and none on stderr", len(logs))
+	}
+}
+
+func TestGPUExplain(t *testing.T) {
+	onGPU(t, true)
+	for ranks, forced := range map[int]result.Choice{2: {Algorithm: "Tree", Protocol: "Simple"}, 4: {Algorithm: "Ring", Protocol: "LL"}} {
+		run := sharing(t, ranks, "allreduce -e 4M -f 80 --explain --format json", "NCCL_ALGO=allreduce:"+forced.Algorithm, "NCCL_PROTO=allreduce:"+forced.Protocol).
+			run(t).passes(ranks, 1)
+		if wrong := slices.IndexFunc(run.Results, func(row result.Row) bool {
+			return !strings.HasPrefix(row.Choice.String(), fmt.Sprintf("%s/%s ×", forced.Algorithm, forced.Protocol))
+		}); wrong >= 0 {
+			t.Errorf("%d ranks, forced to %v: %s ran as %s", ranks, forced, run.Results[wrong].Case, run.Results[wrong].Choice)
+		}
+	}
+}
