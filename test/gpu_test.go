@@ -1,6 +1,7 @@
 package test
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,7 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"ncclbench/internal/diagnose"
 	"ncclbench/internal/result"
+	"ncclbench/internal/tune"
 )
 
 // onGPU skips a test outside the GPU bundle, or on the wrong side of MPS.
@@ -21,7 +24,7 @@ func onGPU(t *testing.T, withMPS bool) {
 
 // sharing launches processes that share the GPU.
 func sharing(t *testing.T, ranks int, args string, env ...string) launch {
-	return launch{by: openMPI(t), ranks: ranks, args: args + " --share-gpu -T 30", env: env}
+	return launch{by: openMPI(t), ranks: ranks, args: args + " --share-gpu -T 10", env: env}
 }
 
 // threadsCanShare reports whether NCCL lets ranks of one process share a GPU.
@@ -36,7 +39,7 @@ func TestGPUCollectives(t *testing.T) {
 		t.Errorf("shared GPU %v, transports %v", run.SharedGPU, run.Transports)
 	}
 	sharing(t, 3, all+" -r all --counts 15,6,0").run(t).passes(3, 13)
-	threads := launch{args: all + " -g 2 --share-gpu -T 30"}
+	threads := launch{args: all + " -g 2 --share-gpu -T 10"}
 	if !threadsCanShare(t) {
 		threads.run(t).complains(3, "lets only separate processes share a GPU")
 		return
@@ -65,7 +68,7 @@ func TestGPUMethods(t *testing.T) {
 		t.Errorf("%d groups, want 2", len(run.Groups()))
 	}
 	if threadsCanShare(t) {
-		launch{args: some + "--share-gpu -t 2 -p 1 -G 2 -T 30"}.run(t).passes(2, 3)
+		launch{args: some + "--share-gpu -t 2 -p 1 -G 2 -T 10"}.run(t).passes(2, 3)
 	}
 }
 
@@ -133,5 +136,43 @@ func TestGPUExplain(t *testing.T) {
 		}); wrong >= 0 {
 			t.Errorf("%d ranks, forced to %v: %s ran as %s", ranks, forced, run.Results[wrong].Case, run.Results[wrong].Choice)
 		}
+	}
+}
+
+func TestGPUDiagnose(t *testing.T) {
+	onGPU(t, true)
+	// Pairs that share one GPU disturb each other, so only a gross difference counts.
+	scan := sharing(t, 4, "diagnose -e 16M --threshold 60 --format json")
+	var report diagnose.Report
+	if scan.run(t).exits(0).decode(&report); len(report.Observations) < 4+6+1 {
+		t.Errorf("only %d observations", len(report.Observations))
+	}
+	// With no transport at all, this rank still works alone, and fails every pair that it is in.
+	scan.each = rankEnv("A=1", "A=1", "NCCL_P2P_DISABLE=1 NCCL_SHM_DISABLE=1 NCCL_SOCKET_IFNAME=absent", "A=1")
+	p := scan.run(t).exits(1)
+	if p.decode(&report); len(report.Suspects) != 1 || !strings.HasSuffix(report.Suspects[0].Name, "rank 2") ||
+		report.Observations[len(report.Observations)-1].Stage != diagnose.Together {
+		p.fail("want rank 2 alone named, and the scan finished")
+	}
+	t.Log(report.Suspects[0], report.Suspects[0].Evidence)
+}
+
+func TestGPUTune(t *testing.T) {
+	onGPU(t, true)
+	const sizes = " -e 64M -f 4 --format json"
+	var report tune.Report
+	if sharing(t, 2, "tune allreduce"+sizes).run(t).exits(0).decode(&report); len(report.Collectives[0].Tried) < 4 {
+		t.Fatalf("tried only %v", report.Collectives[0].Tried)
+	}
+	timeAt := func(bytes int64, env ...string) float64 {
+		return sharing(t, 2, fmt.Sprintf("allreduce -b %d -e %[1]d --format json", bytes), env...).run(t).passes(2, 1).Results[0].Time
+	}
+	for _, advice := range report.Collectives[0].Recommendations {
+		sharing(t, 2, "run all -e 1M -f 100 -n 1 --format json", advice.Environment...).run(t).passes(2, 14)
+		confirmed := slices.DeleteFunc(advice.Sizes, func(e tune.Effect) bool { return !e.Confirmed })
+		best := slices.MaxFunc(confirmed, func(a, b tune.Effect) int { return cmp.Compare(a.GainPercent(), b.GainPercent()) })
+		// This is for the reader to judge: a test that depends on timing would be flaky.
+		t.Logf("%s at %d bytes: promised %.1f%%, and a fresh launch gained %.1f%%", advice.Setting, best.Bytes, best.GainPercent(),
+			100*(1-timeAt(best.Bytes, advice.Environment...)/timeAt(best.Bytes)))
 	}
 }

@@ -65,7 +65,7 @@ func rootCommand(program string) *cobra.Command {
 	}
 	root.SilenceUsage, root.SilenceErrors = true, true
 	// nccl-tests writes its long flags with underscores; both spellings work everywhere.
-	root.SetGlobalNormalizationFunc(func(flags *pflag.FlagSet, name string) pflag.NormalizedName {
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if underscored := strings.ReplaceAll(name, "-", "_"); peerLongNames[underscored] {
 			return pflag.NormalizedName(underscored)
 		}
@@ -99,7 +99,7 @@ func toolCommand() *cobra.Command {
 	for _, c := range collective.All {
 		add(collectiveGroup, collectiveCommand(c))
 	}
-	add(measureGroup, runCommand(), smokeCommand())
+	add(measureGroup, runCommand(), smokeCommand(), diagnoseCommand(), tuneCommand())
 	add(analysisGroup, analysisCommands()...)
 	add("", versionCommand(), linksCommand())
 	return root

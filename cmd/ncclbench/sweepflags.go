@@ -46,7 +46,7 @@ func (f *sweepFlags) add(cmd *cobra.Command, collectives []*collective.Collectiv
 	r, m, flags := &f.request, &f.request.Method, cmd.Flags()
 	*m = plainMethod()
 	addSizeFlags(cmd, r)
-	addDataFlags(cmd, r, "or all")
+	addDataFlags(cmd, r)
 	flags.StringVarP(&r.Root, "root", "r", "", "the root's `rank`, or all (default 0)")
 	flags.StringVar(&r.Counts, "counts", "", "one `weight` for each rank, as in 15,6,0")
 	flags.StringVar(&r.Skew, "skew", "", "weights by a `rule`: linear, hot[:RANK] or zipf[:SEED]")
@@ -105,9 +105,9 @@ func addSizeFlags(cmd *cobra.Command, r *plan.Request) {
 	flags.VarP(size.optional(&r.StepBytes), "stepbytes", "i", "add this to sizes, in place of -f")
 }
 
-func addDataFlags(cmd *cobra.Command, r *plan.Request, more string) {
-	cmd.Flags().StringVarP(&r.Type, "datatype", "d", "", "the element `type`: int8, half, bfloat16, double, ... "+more+" (default float)")
-	cmd.Flags().StringVarP(&r.Op, "op", "o", "", "the `reduction`: sum, prod, max, min, avg, mulsum "+more+" (default sum)")
+func addDataFlags(cmd *cobra.Command, r *plan.Request) {
+	cmd.Flags().StringVarP(&r.Type, "datatype", "d", "", "the element `type`: int8, half, bfloat16, double, ... or all (default float)")
+	cmd.Flags().StringVarP(&r.Op, "op", "o", "", "the `reduction`: sum, prod, max, min, avg, mulsum or all (default sum)")
 }
 
 // run sweeps the collectives of f.request.

@@ -74,26 +74,26 @@ func (g *Groups) Sizes() []int {
 	return slices.Compact(sizes)
 }
 
-// Tournament returns rounds of disjoint pairs in which each of n players meets
-// every other once. It takes n-1 rounds, or n if n is odd and one sits out each.
-func Tournament(n int) [][][2]int {
-	seats := n + n%2
-	var rounds [][][2]int
-	for round := range seats - 1 {
-		var pairs [][2]int
-		for i := range seats / 2 {
-			// The last seat stays put while the others turn.
-			a, b := (round+i)%(seats-1), (round+seats-1-i)%(seats-1)
-			if i == 0 {
-				b = seats - 1
-			}
-			if max(a, b) < n {
-				pairs = append(pairs, [2]int{min(a, b), max(a, b)})
-			}
+// Rounds returns how many rounds of disjoint pairs it takes for each of n players to meet every other once.
+func Rounds(n int) int {
+	if n < 2 {
+		return 0
+	}
+	return n - 1 + n%2
+}
+
+// Pairs returns one of those rounds, each pair in ascending order. If n is odd, another player sits out each round.
+func Pairs(players []int, round int) (pairs [][]int) {
+	turning := Rounds(len(players))
+	for i := range (turning + 1) / 2 {
+		// The players turn around a table, but for the last, who meets whoever is at its head.
+		a, b := (round+i)%turning, (round+turning-i)%turning
+		if i == 0 {
+			b = turning
 		}
-		if pairs != nil {
-			rounds = append(rounds, pairs)
+		if b < len(players) {
+			pairs = append(pairs, []int{min(players[a], players[b]), max(players[a], players[b])})
 		}
 	}
-	return rounds
+	return pairs
 }

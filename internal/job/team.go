@@ -181,3 +181,16 @@ func decodeAll[T any](t *Team, records [][]byte) []T {
 	}
 	return values
 }
+
+// Conduct runs lead on rank 0. Each question that it asks is served by every
+// rank together, and rank 0's answer comes back to it.
+func Conduct[Q, A any](t *Team, lead func(ask func(Q) A), serve func(Q) A) {
+	if t.Rank == 0 {
+		lead(func(question Q) A { return serve(*Share(t, &question)) })
+		Share[*Q](t, nil)
+		return
+	}
+	for question := Share[*Q](t, nil); question != nil; question = Share[*Q](t, nil) {
+		serve(*question)
+	}
+}

@@ -108,7 +108,12 @@ func (w *watchdog) deadline() time.Duration {
 	if w.connected.Load() {
 		ranks = w.job.Ranks()
 	}
-	return w.job.Deadline * time.Duration(1+ranks/ranksPerDeadline)
+	return ForSetUp(w.job.Deadline, ranks)
+}
+
+// ForSetUp stretches a deadline for work that takes longer the more ranks there are.
+func ForSetUp(deadline time.Duration, ranks int) time.Duration {
+	return deadline * time.Duration(1+ranks/ranksPerDeadline)
 }
 
 // state is a process's answer to a roll call.

@@ -48,6 +48,8 @@ type Section struct {
 	Caption string
 	Items   []string
 	Charts  []Chart
+	Tiles   []Tile
+	Matrix  *Matrix
 	Tables  []Table
 }
 

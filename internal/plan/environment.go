@@ -21,6 +21,9 @@ type Environment struct {
 	Split   group.Split `json:",omitzero"`
 }
 
+// NoVariables is the environment of a command in which nccl-tests' variables have no say.
+func NoVariables(string) string { return "" }
+
 func (p *Plan) readEnvironment(r Request, getenv func(string) string) error {
 	var errs []error
 	number := func(name string, fallback, most float64) float64 {

@@ -117,11 +117,16 @@ func (p *Plan) Fit(room int64, who string, groupSizes []int) (sizes []int64, buf
 	if wanted := max(matrix, slices.Max(sizes)); wanted <= room {
 		return sizes, wanted, "", nil
 	} else if room == 0 || matrix > room || !p.Peer && (p.FirmMax || p.FirmMin && p.Method.MinBytes > room) {
-		return nil, 0, "", exit.Usagef("%s does not fit in the free memory of %s.\nThe largest size that fits is %dM; lower -e, or free that memory",
-			units.Bytes(wanted), who, room/units.MiB)
+		return nil, 0, "", DoesNotFit(wanted, room, who)
 	}
 	sizes = p.Sizes(room)
 	return sizes, max(matrix, slices.Max(sizes)), fmt.Sprintf("sizes stop at %s, to fit the free memory of %s", units.Bytes(slices.Max(sizes)), who), nil
+}
+
+// DoesNotFit refuses a size above the room that the rank named by who has.
+func DoesNotFit(size, room int64, who string) error {
+	return exit.Usagef("%s does not fit in the free memory of %s.\nThe largest size that fits is %dM; lower -e, or free that memory",
+		units.Bytes(size), who, room/units.MiB)
 }
 
 // Fingerprint describes a plan, one field a line, so that ranks can find where theirs differ.

@@ -3,6 +3,7 @@ package record
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -31,9 +32,13 @@ type Target struct {
 	ID string
 }
 
+// Document makes what a command saves in place of the result file, and says whether it holds any measurement.
+type Document func(*result.Run) (write func(io.Writer) error, measured bool)
+
 type file struct {
 	sync.Mutex
 	Target
+	document Document
 	claimed  bool
 	finished bool
 	due      time.Time
@@ -73,7 +78,7 @@ func (r *Recorder) Amend(ending error) error {
 	f := r.file
 	f.Lock()
 	defer f.Unlock()
-	if f.ID == "" || f.Path == "" || outfile.IsStream(f.Path) {
+	if f.ID == "" || f.Path == "" || f.document != nil || outfile.IsStream(f.Path) {
 		return ending
 	}
 	var saved result.Run
@@ -108,8 +113,15 @@ func (f *file) finish(run *result.Run) error {
 
 // write never puts a run that measured nothing in the place of an existing file.
 func (f *file) write(run *result.Run) error {
-	if _, err := os.Lstat(f.Path); !f.claimed || err == nil && len(run.Results) == 0 && !outfile.IsStream(f.Path) {
+	if !f.claimed {
 		return nil
 	}
-	return outfile.Write(f.Path, run.Write)
+	write, measured := run.Write, len(run.Results) > 0
+	if f.document != nil {
+		write, measured = f.document(run)
+	}
+	if _, err := os.Lstat(f.Path); err == nil && !measured && !outfile.IsStream(f.Path) {
+		return nil
+	}
+	return outfile.Write(f.Path, write)
 }

@@ -36,11 +36,11 @@ type Recorder struct {
 	concluded bool
 }
 
-// New returns a recorder for a launch that starts now. save is the value of --save, or empty.
-func New(run result.Run, save string, views ...report.View) *Recorder {
+// New returns a recorder for a launch that starts now. save is the value of --save, or empty; document may be nil.
+func New(run result.Run, save string, document Document, views ...report.View) *Recorder {
 	run.Format, run.Started = result.Format, time.Now()
 	run.Status, run.ExitCode, run.Reason = result.Interrupted, killed, "the run had not ended when this was saved"
-	return &Recorder{run: run, views: views, notes: os.Stderr, file: &file{Target: Target{Path: save}}}
+	return &Recorder{run: run, views: views, notes: os.Stderr, file: &file{Target: Target{Path: save}, document: document}}
 }
 
 // Update changes the record.
@@ -88,7 +88,7 @@ func (r *Recorder) Add(rows []result.Row) error {
 		}
 		run.Results = append(run.Results, rows...)
 	})
-	if !added || len(rows) == 0 && !r.begun {
+	if !added {
 		return nil
 	}
 	run := r.Snapshot()

@@ -52,12 +52,22 @@ func splitText(run *result.Run) string {
 }
 
 func gpuText(run *result.Run) string {
-	type identity struct{ host, uuid, pci string }
+	type identity struct {
+		host string
+		gpu  result.GPU
+	}
 	seen, models := map[identity]bool{}, map[string]int{}
 	for _, rank := range run.Ranks {
-		if gpu := rank.GPU; gpu != nil && !seen[identity{rank.Host, gpu.UUID, gpu.PCI}] {
-			seen[identity{rank.Host, gpu.UUID, gpu.PCI}] = true
-			models[gpu.Name]++
+		if rank.GPU == nil {
+			continue
+		}
+		id := identity{rank.Host, *rank.GPU}
+		if rank.GPU.UUID != "" { // a log has none
+			id = identity{gpu: result.GPU{UUID: rank.GPU.UUID}}
+		}
+		if !seen[id] {
+			seen[id] = true
+			models[rank.GPU.Name]++
 		}
 	}
 	var parts []string

@@ -47,8 +47,9 @@ type Options struct {
 	// OwnChannelLimit leaves it to the command to limit the channels of ranks that share a GPU.
 	OwnChannelLimit bool `json:"-"`
 
-	Save  string        `json:"-"`
-	Views []report.View `json:"-"`
+	Save     string          `json:"-"`
+	Document record.Document `json:"-"`
+	Views    []report.View   `json:"-"`
 	// Outputs are further files that rank 0 will write.
 	Outputs []string `json:"-"`
 }
@@ -69,7 +70,7 @@ func Run(options Options, work func(*Rank) error) error {
 	p := &process{Options: options, launcher: launcher.Detect(os.Getenv)}
 	p.recorder = record.New(result.Run{
 		Tool: "ncclbench", Version: version.String(), ID: strings.ToLower(rand.Text()[:8]), Args: os.Args, Backend: p.Backend,
-	}, p.Save, p.Views...)
+	}, p.Save, p.Document, p.Views...)
 	if p.Threads == 0 && (p.Backend == result.MPI || p.launcher.Kind != launcher.None) {
 		p.Threads = 1
 	}

@@ -33,9 +33,9 @@ const (
 	attempts = 3
 )
 
-// Plan resolves a smoke test's request. nccl-tests' variables have no say in it.
+// Plan resolves a smoke test's request.
 func Plan(request plan.Request) (*plan.Plan, error) {
-	p, err := request.Resolve(func(string) string { return "" })
+	p, err := request.Resolve(plan.NoVariables)
 	switch {
 	case err != nil || p.FirmMax:
 	case request.Backend == result.MPI:
@@ -105,13 +105,11 @@ func alone(ranks int) (round [][]int) {
 // next host, in rounds of disjoint pairs. To try more pairs of hosts is the work of diagnose.
 func linkRounds(nodes [][]int) (rounds [][][]int) {
 	for _, ranks := range nodes {
-		for i, pairs := range group.Tournament(len(ranks)) {
+		for i := range group.Rounds(len(ranks)) {
 			if i == len(rounds) {
 				rounds = append(rounds, nil)
 			}
-			for _, pair := range pairs {
-				rounds[i] = append(rounds[i], []int{ranks[pair[0]], ranks[pair[1]]})
-			}
+			rounds[i] = append(rounds[i], group.Pairs(ranks, i)...)
 		}
 	}
 	rails := func(a, b []int) (pairs [][]int) {

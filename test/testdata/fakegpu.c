@@ -116,7 +116,7 @@ static void send_now(struct op o) {
   sprintf(draft, "%s.%d", path, o.comm->rank);
   FILE *file = fopen(draft, "w");
   fwrite(o.data, 1, o.bytes, file);
-  if (links && o.bytes > 100 && faulty("corrupt")) fseek(file, 100, SEEK_SET), fputc(o.data[100] ^ 1, file);
+  if (links && o.bytes > 100 && faulty("corrupt")) fseek(file, 100, SEEK_SET), fputc(o.data[100] ^ 0x40, file);
   fclose(file);
   rename(draft, path);
 }
@@ -246,7 +246,10 @@ int ncclRecv(char *data, size_t count, int type, int peer, struct comm *c, void 
 // Each rank from `giver` (or all, if it is -1) sends to `taker` (or all). A stride of 0 means one block.
 static int collective(const char *name, char *send, size_t send_stride, char *recv, size_t recv_stride, size_t bytes,
                       int giver, int taker, int sums, struct comm *c) {
-  if (faulty("error") && bytes >= 1024 && c->ranks > 1) return last_error = "the fake cable is out", 2;
+  if (faulty("error") && bytes >= 1024 && c->ranks > 1) {
+    stuck = 1, send_now((struct op){SEND, c, send, NULL, 0, 0});
+    return last_error = "the fake cable is out", 2;
+  }
   if (c->rank == 0) info("TUNING", "%s: %zu Bytes -> Algo %s proto %s channel{Lo..Hi}={0..%d}", name, bytes, c->algorithm, c->protocol, c->channels - 1);
   ncclGroupStart();
   for (int peer = 0; peer < c->ranks; peer++) {

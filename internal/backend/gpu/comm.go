@@ -20,6 +20,7 @@ type comm struct {
 	begin, end native.Call
 	mulSums    map[dtype.Type]nccl.Op
 	symmetric  bool
+	aborted    bool
 }
 
 func (d *device) Connect(groups *group.Groups, options backend.CommOptions) (backend.Comm, error) {
@@ -87,10 +88,18 @@ func (c *comm) Register(buffer native.Address, bytes int64, how result.Registrat
 func (c *comm) Begin() error { return c.begin.Run(0) }
 func (c *comm) End() error   { return c.end.Run(0) }
 func (c *comm) Wait() error  { return c.device.wait(c.nccl, c.patience) }
-func (c *comm) Abort() error { return c.nccl.Abort() }
+
+// Abort may be called again, and does nothing then.
+func (c *comm) Abort() error {
+	if c.aborted {
+		return nil
+	}
+	c.aborted = true
+	return c.nccl.Abort()
+}
 
 func (c *comm) Close() error {
-	if c.patience > 0 {
+	if c.patience > 0 || c.aborted {
 		return c.Abort() // the only way out that needs no answer from the other ranks
 	}
 	return c.nccl.Destroy()

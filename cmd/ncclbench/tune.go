@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ncclbench/internal/exit"
+	"ncclbench/internal/plan"
+	"ncclbench/internal/report"
+	"ncclbench/internal/result"
+	"ncclbench/internal/session"
+	"ncclbench/internal/tune"
+)
+
+type tuneFlags struct {
+	jobFlags
+	request   plan.Request
+	threshold float64
+}
+
+func tuneCommand() *cobra.Command {
+	f := &tuneFlags{request: plan.Request{Method: plainMethod()}}
+	names := collectiveNames(tune.Collectives)
+	cmd := &cobra.Command{
+		Use:   "tune COLLECTIVE...",
+		Short: "Find the NCCL settings that beat its defaults",
+		Long: `Try the algorithms, protocols and channel counts that NCCL enables here, from 8 B
+to 1 GiB. A gain is recommended only if it holds on fresh samples and its data
+is right. The collectives are ` + strings.Join(names, ", ") + ".",
+		Example:   "  ncclbench tune allreduce -g 8\n  mpirun -np 16 ncclbench tune allgather reducescatter -d bf16 -b 16M -e 512M",
+		ValidArgs: names,
+		Args: func(_ *cobra.Command, args []string) (err error) {
+			f.request.Collectives, err = parseCollectives(args)
+			for _, c := range f.request.Collectives {
+				if !slices.Contains(tune.Collectives, c) {
+					return fmt.Errorf("%s is made of Send and Recv, which have no algorithm to choose; tune takes %s", c, strings.Join(names, ", "))
+				}
+			}
+			return err
+		},
+		RunE: f.run,
+	}
+	addSizeFlags(cmd, &f.request)
+	addDataFlags(cmd, &f.request)
+	cmd.Flags().Var(percent.into(&f.threshold), "threshold", "the smallest gain worth a setting (default 5%)")
+	f.threshold = tune.DefaultThreshold
+	f.add(cmd, 1, []string{"table", "json"})
+	cmd.Flags().Lookup("backend").Hidden = true
+	return cmd
+}
+
+func (f *tuneFlags) run(cmd *cobra.Command, _ []string) error {
+	if f.Backend != result.NCCL || f.threshold >= 1 {
+		return exit.Usagef("tune needs the nccl backend, and a --threshold below 100%%")
+	}
+	stdout, err := f.start(cmd, "tune")
+	if err != nil {
+		return err
+	}
+	live := &tune.Live{Threshold: f.threshold}
+	if live.Plan, err = f.request.Resolve(plan.NoVariables); err != nil {
+		return err
+	}
+	f.Plan, f.OwnChannelLimit = live, true
+	f.Document = func(run *result.Run) (func(io.Writer) error, bool) {
+		r := live.Report(run)
+		return r.WriteJSON, len(r.Collectives) > 0
+	}
+	f.Views = []report.View{report.AtEnd(func(run *result.Run) error {
+		if f.format == "json" {
+			return live.Report(run).WriteJSON(stdout)
+		}
+		return live.Report(run).WriteText(stdout)
+	})}
+	return session.Run(f.Options, live.Run)
+}

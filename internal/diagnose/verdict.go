@@ -1,0 +1,207 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"ncclbench/internal/exit"
+	"ncclbench/internal/result"
+	"ncclbench/internal/units"
+)
+
+// Report is the outcome of a diagnosis.
+type Report struct {
+	Format   int           `json:"diagnosis_format"`
+	Status   result.Status `json:"status"`
+	ExitCode exit.Code     `json:"exit_code"`
+	Verdict  string        `json:"verdict"`
+	// About describes the job or the files.
+	About    []string  `json:"about"`
+	Suspects []Suspect `json:"suspects"`
+	// Findings are faults that no one unit can be blamed for, and Doubts what the evidence cannot settle.
+	Findings []string `json:"findings"`
+	Doubts   []string `json:"doubts"`
+	Notes    []string `json:"notes"`
+	// Healthy lists the hosts that are cleared whole, and Levels each lane's healthy busbw.
+	Healthy      []HealthyHost `json:"healthy"`
+	Levels       []Level       `json:"levels"`
+	Observations []Observation `json:"observations"`
+
+	evidence *evidence
+}
+
+// Suspect is a unit, or one rail of it, that is confirmed bad.
+type Suspect struct {
+	Host string `json:"host"`
+	// Name adds the rail or the GPU, where only that is bad.
+	Name string      `json:"name"`
+	Rail *int        `json:"rail,omitempty"`
+	GPU  *result.GPU `json:"gpu,omitempty"`
+	// Problem is "slow", "wrong data" or "fails".
+	Problem  string   `json:"problem"`
+	BusBW    float64  `json:"busbw_gb_s"`
+	Healthy  float64  `json:"healthy_busbw_gb_s"`
+	Evidence []string `json:"evidence"`
+
+	unit int
+}
+
+// HealthyHost is a host with nothing against it.
+type HealthyHost struct {
+	Host  string `json:"host"`
+	Slots int    `json:"slots"`
+}
+
+// Level is a lane's healthy speed.
+type Level struct {
+	Lane  string  `json:"lane"`
+	BusBW float64 `json:"busbw_gb_s"`
+}
+
+const slow = "slow"
+
+// Judge draws the verdict from the observations.
+func Judge(fleet *Fleet, options Options, observations []Observation) *Report {
+	e := weigh(fleet, options, observations)
+	r := &Report{
+		Format: 1, evidence: e, Observations: append([]Observation{}, observations...),
+		Suspects: []Suspect{}, Findings: []string{}, Doubts: []string{}, Notes: []string{}, Healthy: []HealthyHost{},
+	}
+	for unit := range fleet.Units {
+		r.Suspects = append(r.Suspects, e.suspectsOf(unit)...)
+	}
+	r.judgeLanes()
+	r.judgeLinks()
+	r.judgeRest()
+	r.Conclude()
+	return r
+}
+
+func (r *Report) finding(format string, args ...any) {
+	r.Findings = append(r.Findings, fmt.Sprintf(format, args...))
+}
+
+func (r *Report) doubt(format string, args ...any) {
+	r.Doubts = append(r.Doubts, fmt.Sprintf(format, args...))
+}
+
+// judgeLanes looks for what is wrong with a whole rail.
+func (r *Report) judgeLanes() {
+	e := r.evidence
+	for lane, level := range e.levels {
+		name, best := e.Lanes[lane].Name, slices.Max(e.levels)
+		if level > 0 {
+			r.Levels = append(r.Levels, Level{name, level})
+		}
+		switch {
+		case level == 0 || len(e.Units) < minToCompare:
+		case level < e.MinBusBW:
+			r.finding("even the best pairs of %s reach only %s GB/s, below --min-busbw %g", name, units.Number(level), e.MinBusBW)
+		case !e.Recorded && level < (1-e.Threshold)*best:
+			r.finding("%s is slow between all hosts: %s on the best rail. Look at what they share, such as its switch", name, against(level, best))
+		}
+		tries := e.together[lane]
+		if unsound := slices.IndexFunc(tries, func(o Observation) bool { return !o.sound() }); unsound >= 0 {
+			r.finding("%s", e.describe(tries[unsound]))
+		} else if len(tries) >= triesToConfirm && !slices.ContainsFunc(tries, e.good) {
+			r.finding("the fabric is slow though no pair is: %s, where a pair reaches %s", e.describe(tries[0]), units.Number(level))
+		}
+	}
+}
+
+// judgeLinks looks at bad pairs of good ends.
+func (r *Report) judgeLinks() {
+	e := r.evidence
+	needed := triesToConfirm
+	if e.Recorded {
+		needed = strikesToName
+	}
+	for _, tries := range e.doubtfulLinks() {
+		bad := slices.DeleteFunc(slices.Clone(tries), e.good)
+		worst := slices.MinFunc(bad, func(a, b Observation) int {
+			return cmp.Or(strings.Compare(b.Wrong, a.Wrong), cmp.Compare(a.BusBW, b.BusBW))
+		})
+		text := fmt.Sprintf("%s, in %d of %d tries, though each does well with others", e.describe(worst), len(bad), len(tries))
+		switch {
+		case len(bad) >= needed || worst.Wrong != "" || worst.Failure != "" && !e.Recorded:
+			r.finding("a bad link: %s", text)
+		case worst.sound() && worst.BusBW < max((1-2*e.Threshold)*e.level(worst), e.MinBusBW):
+			r.doubt("%s; a repeat would settle it", text)
+		default:
+			r.Notes = append(r.Notes, text)
+		}
+	}
+}
+
+// judgeRest sorts the units that are not suspects into the healthy and the undecided.
+func (r *Report) judgeRest() {
+	e := r.evidence
+	healthy, named := e.healthyUnits(), make([]bool, len(e.Units))
+	for _, s := range r.Suspects {
+		named[s.unit] = true
+	}
+	var undecided []string
+	var example Observation
+	unwell, slots := map[string]bool{}, map[string]int{}
+	for index, unit := range e.Units {
+		unwell[unit.Host], slots[unit.Host] = unwell[unit.Host] || !healthy[index], slots[unit.Host]+unit.Slots
+		if named[index] {
+			continue
+		}
+		if once := slices.IndexFunc(e.alone[index], func(o Observation) bool { return !o.sound() }); once >= 0 {
+			r.finding("%s, though only once", e.describe(e.alone[index][once]))
+		}
+		if healthy[index] {
+			continue
+		}
+		undecided = append(undecided, unit.Name)
+		for _, end := range unit.Ends {
+			for _, o := range e.pairs[end] {
+				// A partner that is named explains the result.
+				if !e.good(o) && example.Wrong == "" && !named[e.Ends[o.other(end)].Unit] {
+					example = o
+				}
+			}
+		}
+	}
+	for _, unit := range e.Units {
+		if count := slots[unit.Host]; count > 0 && !unwell[unit.Host] {
+			r.Healthy, slots[unit.Host] = append(r.Healthy, HealthyHost{unit.Host, count}), 0
+		}
+	}
+	if example.Wrong != "" {
+		r.finding("%s", e.describe(example))
+	}
+	switch {
+	case undecided != nil && example.Ends != nil:
+		r.doubt("cannot tell which of %s is at fault, for want of repeats with a partner known to be good. For example, %s",
+			units.List(undecided, 8), e.describe(example))
+	case undecided != nil:
+		r.doubt("cannot judge %s, for want of a healthy partner", units.List(undecided, 8))
+	case e.MinBusBW == 0 && !slices.ContainsFunc(e.Lanes, func(lane Lane) bool { return len(lane.Ends) >= minToCompare }):
+		r.doubt("a single pair has nothing to be compared with; add a third, or give --min-busbw")
+	}
+}
+
+// Conclude sets the verdict from the lists, which the caller may have added to.
+func (r *Report) Conclude() {
+	r.Status = result.Failed
+	switch floor := r.evidence.MinBusBW; {
+	case len(r.Suspects) > 0:
+		var names []string
+		for _, s := range r.Suspects {
+			names = append(names, s.Name)
+		}
+		r.ExitCode, r.Verdict = exit.BadVerdict, fmt.Sprintf("FAIL: %s: %s.", units.Count(len(names), "suspect"), units.List(names, 8))
+	case len(r.Findings) > 0:
+		r.ExitCode, r.Verdict = exit.BadVerdict, fmt.Sprintf("FAIL: %s that no one host is to blame for.", units.Count(len(r.Findings), "finding"))
+	case len(r.Doubts) > 0:
+		r.ExitCode, r.Verdict = exit.Inconclusive, "INCONCLUSIVE: the evidence cannot tell."
+	case floor > 0:
+		r.Status, r.Verdict = result.OK, fmt.Sprintf("PASS: the fleet is uniform, and reaches %g GB/s.", floor)
+	default:
+		r.Status, r.Verdict = result.OK, "PASS: the fleet is uniform. Absolute speed was not judged; --min-busbw would."
+	}
+}
