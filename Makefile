@@ -37,7 +37,7 @@ gpu-tests:
 	cp scripts/gpu-tests.sh build/gpu-tests/run.sh
 	cp scripts/with-mps.sh scripts/versus-nccl-tests.py scripts/mpi-loop.c build/gpu-tests/
 
-dist:
+dist: build
 	scripts/dist.sh
 
 install: build

@@ -157,7 +157,7 @@ def memory():
 
 def kernels():
     output = Launch(1, [str(HERE / "kernels.test"), "-test.run=^$", "-test.bench=Memory", "-test.benchtime=100x"]).output
-    rates = {name: float(rate) / 1e3 for name, rate in re.findall(r"Memory/([a-z]+).* ([\d.]+) MB/s", output)}
+    rates = {name: float(rate) / 1e3 for name, rate in re.findall(r"Memory/([a-z]+).*\s([\d.]+) MB/s", output)}
     for kernel in ("fill", "check"):
         report(f"{kernel} kernel", f"copy: {rates['copy']:.0f} GB/s", f"{rates[kernel]:.0f} GB/s", f"{rates[kernel] / rates['copy']:.0%}", "80%")
 

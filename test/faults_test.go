@@ -40,13 +40,16 @@ func startVictims(t *testing.T, l launch, before func(rank int) string) victims 
 
 func atOnce(int) string { return "" }
 
-func (v victims) pid(rank int) (pid int) {
-	v.eventually("a process id", func() bool {
-		text, _ := os.ReadFile(filepath.Join(v.folder, strconv.Itoa(rank)))
-		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
-		return pid > 0
-	})
-	return pid
+// pid returns "" for a rank that never started.
+func (v victims) pid(rank int) string {
+	text, _ := os.ReadFile(filepath.Join(v.folder, strconv.Itoa(rank)))
+	return strings.TrimSpace(string(text))
+}
+
+func (v victims) signal(rank int, signal syscall.Signal) {
+	pid, err := strconv.Atoi(v.pid(rank))
+	must(v.t, err)
+	must(v.t, syscall.Kill(pid, signal))
 }
 
 func (v victims) awaitRows() {
@@ -65,7 +68,7 @@ func (v victims) ends() {
 	}
 	for rank := range v.ranks {
 		v.eventually(fmt.Sprint("the end of rank ", rank), func() bool {
-			status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", v.pid(rank)))
+			status, err := os.ReadFile(fmt.Sprintf("/proc/%s/status", v.pid(rank)))
 			return err != nil || strings.Contains(string(status), "zombie")
 		})
 	}
@@ -82,7 +85,7 @@ func (v victims) savedWith(statuses ...result.Status) {
 func stopInMidSweep(t *testing.T, l launch, rank int) {
 	v := startVictims(t, l, atOnce)
 	v.awaitRows()
-	must(t, syscall.Kill(v.pid(rank), syscall.SIGSTOP))
+	v.signal(rank, syscall.SIGSTOP)
 	v.ends()
 	v.says(fmt.Sprintf(`timed out: no progress for 2s while .*: rank %d on \S+ stopped answering`, rank)).prints(`(?m)^ +8 B `)
 	if l.by.name == "openmpi" {
@@ -94,7 +97,7 @@ func stopInMidSweep(t *testing.T, l launch, rank int) {
 func killInMidSweep(t *testing.T, l launch, rank int) {
 	v := startVictims(t, l, atOnce)
 	v.awaitRows()
-	must(t, syscall.Kill(v.pid(rank), syscall.SIGKILL))
+	v.signal(rank, syscall.SIGKILL)
 	v.ends()
 	if l.by.name == "mpich" { // it kills the others at once, and they may get no word out
 		v.savedWith(result.Failed, result.Interrupted)
@@ -126,7 +129,7 @@ func TestSignalsKeepTheRows(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
 		v := startVictims(t, launch{by: openMPI(t), ranks: 2, args: "allreduce --backend mpi -e 64"}, atOnce)
 		v.awaitRows()
-		must(t, syscall.Kill(v.pid(1), signal))
+		v.signal(1, signal)
 		v.ends()
 		v.complains(128+int(signal), "stopped by SIG").prints("INCOMPLETE: the run ended with status interrupted")
 		v.savedWith(result.Interrupted)

@@ -1,7 +1,6 @@
 package test
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,6 +11,7 @@ import (
 
 	"ncclbench/internal/diagnose"
 	"ncclbench/internal/result"
+	"ncclbench/internal/stats"
 	"ncclbench/internal/tune"
 )
 
@@ -68,7 +68,8 @@ func TestGPUMethods(t *testing.T) {
 		t.Errorf("%d groups, want 2", len(run.Groups()))
 	}
 	if threadsCanShare(t) {
-		launch{args: some + "--share-gpu -t 2 -p 1 -G 2 -T 10"}.run(t).passes(2, 3)
+		launch{args: some + "--share-gpu -t 2 -p 1 -T 10"}.run(t).passes(2, 3)
+		launch{args: "allreduce --share-gpu -g 2 -G 2"}.run(t).complains(2, "-G deadlocks")
 	}
 }
 
@@ -147,14 +148,13 @@ func TestGPUDiagnose(t *testing.T) {
 	if scan.run(t).exits(0).decode(&report); len(report.Observations) < 4+6+1 {
 		t.Errorf("only %d observations", len(report.Observations))
 	}
-	// With no transport at all, this rank still works alone, and fails every pair that it is in.
-	scan.each = rankEnv("A=1", "A=1", "NCCL_P2P_DISABLE=1 NCCL_SHM_DISABLE=1 NCCL_SOCKET_IFNAME=absent", "A=1")
-	p := scan.run(t).exits(1)
-	if p.decode(&report); len(report.Suspects) != 1 || !strings.HasSuffix(report.Suspects[0].Name, "rank 2") ||
-		report.Observations[len(report.Observations)-1].Stage != diagnose.Together {
-		p.fail("want rank 2 alone named, and the scan finished")
+	// NCCL refuses two ranks on one GPU unless told otherwise, which fails real pairs and leaves lone ranks working.
+	broken, want := "NCCL_HOSTID=ncclbench-0", "a bad link: .*rank 0 with .*rank 2"
+	if threadsCanShare(t) {
+		broken, want = "NCCL_MULTI_RANK_GPU_ENABLE=0", "Suspect: .*rank 2: fails"
 	}
-	t.Log(report.Suspects[0], report.Suspects[0].Evidence)
+	scan.each, scan.args = rankEnv("A=1", "A=1", broken, "A=1"), "diagnose -e 16M --threshold 60 --share-gpu -T 8"
+	t.Log(scan.run(t).exits(1).prints(want, "all together").stdout.String())
 }
 
 func TestGPUTune(t *testing.T) {
@@ -164,15 +164,27 @@ func TestGPUTune(t *testing.T) {
 	if sharing(t, 2, "tune allreduce"+sizes).run(t).exits(0).decode(&report); len(report.Collectives[0].Tried) < 4 {
 		t.Fatalf("tried only %v", report.Collectives[0].Tried)
 	}
-	timeAt := func(bytes int64, env ...string) float64 {
-		return sharing(t, 2, fmt.Sprintf("allreduce -b %d -e %[1]d --format json", bytes), env...).run(t).passes(2, 1).Results[0].Time
+	// The medians of fresh launches, by size.
+	fresh := func(env ...string) map[int64]float64 {
+		times, medians := map[int64][]float64{}, map[int64]float64{}
+		for range 3 {
+			for _, row := range sharing(t, 2, "allreduce"+sizes, env...).run(t).passes(2, 1).Results {
+				if row.Placement == result.OutOfPlace {
+					times[row.Bytes] = append(times[row.Bytes], row.Time)
+					medians[row.Bytes] = stats.Median(times[row.Bytes])
+				}
+			}
+		}
+		return medians
 	}
 	for _, advice := range report.Collectives[0].Recommendations {
 		sharing(t, 2, "run all -e 1M -f 100 -n 1 --format json", advice.Environment...).run(t).passes(2, 14)
-		confirmed := slices.DeleteFunc(advice.Sizes, func(e tune.Effect) bool { return !e.Confirmed })
-		best := slices.MaxFunc(confirmed, func(a, b tune.Effect) int { return cmp.Compare(a.GainPercent(), b.GainPercent()) })
+		before, after := fresh(), fresh(advice.Environment...)
 		// This is for the reader to judge: a test that depends on timing would be flaky.
-		t.Logf("%s at %d bytes: promised %.1f%%, and a fresh launch gained %.1f%%", advice.Setting, best.Bytes, best.GainPercent(),
-			100*(1-timeAt(best.Bytes, advice.Environment...)/timeAt(best.Bytes)))
+		for _, e := range advice.Sizes {
+			if e.Confirmed {
+				t.Logf("%s at %d bytes: promised %.1f%%, gained %.1f%%", advice.Setting, e.Bytes, e.GainPercent(), 100*(1-after[e.Bytes]/before[e.Bytes]))
+			}
+		}
 	}
 }

@@ -58,7 +58,7 @@ func (f *sweepFlags) add(cmd *cobra.Command, collectives []*collective.Collectiv
 	flags.BoolVar(&m.Explain, "explain", false, "show the algorithm, protocol and channels that NCCL chose")
 	flags.Var(period.into(&r.Duration), "duration", "soak: repeat the sweep for so long, and report drift")
 	flags.Var(percent.into(&m.Precision), "precision", "sample until the median is this certain (default 2%)")
-	flags.Var(seconds.into(&m.MaxSeconds), "max-time", "the most sampling for one row (default 2ms to 25ms, by their number)")
+	flags.Var(seconds.into(&m.MaxSeconds), "max-time", "the most sampling for one row (default 3ms to 25ms, by their number)")
 
 	flags.VarP(whole(1, math.MaxInt32).into(&m.Iterations), "iters", "n", "time one batch of so many iterations, in place of sampling")
 	flags.VarP(whole(0, many).into(&m.Warmups), "warmup_iters", "w", "untimed calls of each case; checked calls count")

@@ -162,6 +162,7 @@ func (j *Job) finish(first *Team, ending error) exit.Code {
 		sent, err := j.World.Broadcast([]byte{byte(code)})
 		first.must(err)
 		code = exit.Code(sent[0])
+		j.watch.outcome.Store(new(code))
 		j.watch.ring.leave()
 		first.must(j.MPI.Finalize())
 	}

@@ -48,6 +48,8 @@ type watchdog struct {
 	reporting sync.Mutex
 	// ended is set once some process has reported.
 	ended atomic.Bool
+	// outcome is set once the job has been reported in good order.
+	outcome atomic.Pointer[exit.Code]
 }
 
 func startWatchdog(j *Job) *watchdog {
@@ -63,6 +65,10 @@ func startWatchdog(j *Job) *watchdog {
 	}
 	go func() {
 		sig := (<-signals).(syscall.Signal)
+		// When one process exits with a bad verdict, the launcher hurries the others along.
+		if code := w.outcome.Load(); code != nil {
+			os.Exit(int(*code))
+		}
 		w.raise(event{Fault: &exit.Error{
 			Code:    exit.Signal(sig),
 			Message: fmt.Sprintf("stopped by %s while %s", unix.SignalName(sig), w.phase().Name),

@@ -9,8 +9,12 @@ import (
 	"ncclbench/internal/result"
 )
 
-// drainEvery is how much work is queued before a wait shows the watchdog that it gets done.
-const drainEvery = 200 * time.Millisecond
+const (
+	// drainEvery is how much work is queued before a wait shows the watchdog that it gets done.
+	drainEvery = 200 * time.Millisecond
+	// leadInFrom is the batch length from which operations are short enough for a cold start to show.
+	leadInFrom = 10
+)
 
 // order asks every rank for batches of one task.
 type order struct {
@@ -63,6 +67,11 @@ func (t *trial) batch(iterations int, stamped bool) (wall, cpu float32) {
 	}
 	// An estimate that is too low only makes the waits rarer.
 	perDrain := int(drainEvery/max(1, t.quickest*time.Duration(m.Aggregate))) + 1
+	// Other tasks have run since the last batch. nccl-tests, too, leads with one operation that it does not time.
+	if iterations >= leadInFrom {
+		t.launch(0)
+		t.wait()
+	}
 	b.Barrier()
 
 	started := time.Now()

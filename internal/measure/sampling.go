@@ -13,9 +13,10 @@ import (
 const (
 	// A batch lasts at least shortBatch times its overhead, and is not made longer than longBatch times.
 	shortBatch = 25
-	longBatch  = 200
+	longBatch  = 500
 
-	// minSamples are enough for long batches, which average their own noise; short ones need minShortSamples to be called precise.
+	// minSamples are enough for batches of steadyBatch overheads, which average their own noise; shorter ones need minShortSamples to be called precise.
+	steadyBatch     = 100
 	minSamples      = 3
 	minShortSamples = 10
 	maxSamples      = 10_000
@@ -27,7 +28,7 @@ const (
 // Without --max-time, the rows of a sweep share sweepBudget, within these bounds for each.
 const (
 	sweepBudget  = 800 * time.Millisecond
-	minRowBudget = 2 * time.Millisecond
+	minRowBudget = 3 * time.Millisecond
 	maxRowBudget = 25 * time.Millisecond
 )
 
@@ -41,7 +42,7 @@ func batchLength(iteration, overhead float64) int {
 	// The overhead is timed too, so a batch must be long enough to swamp it.
 	atLeast := shortBatch * overhead / iteration
 	// nccl-tests overlaps 20 operations. Doing the same keeps the times equal to its own,
-	// but once the overhead is below half a percent, more iterations only cost time.
+	// but once the overhead is a small fraction of a percent, more iterations only cost time.
 	enough := min(plan.PeerIterations, longBatch*overhead/iteration)
 	// An operation that does nothing could ask for any number.
 	return int(math.Ceil(min(max(atLeast, enough), 1e5)))
@@ -92,7 +93,7 @@ func (s *sampler) next() (batches int) {
 	taken, batch := len(live[0]), iteration*float64(s.iterations)
 	affordable := min(int(m.MaxSeconds*1e6/batch), maxSamples)
 	needed := minSamples
-	if batch < longBatch*s.overhead/2 {
+	if batch < steadyBatch*s.overhead {
 		needed = max(minSamples, min(minShortSamples, affordable))
 	}
 	switch {
@@ -123,6 +124,6 @@ func (s *sampler) tailIterations() int {
 	if s.method.Iterations > 0 {
 		return s.method.Iterations
 	}
-	// A batch of longBatch overheads is about 2 ms, so this is about 50 ms where that gives enough for a p99.
+	// Enough for a p99, and more where operations are cheap.
 	return s.method.TailSkip + min(max(25*s.iterations, minTailIterations), maxTailIterations)
 }

@@ -94,6 +94,9 @@ func shortVersion(text string) string {
 	return strings.TrimSpace(versionNoise.ReplaceAllString(strings.Replace(line, "MPI v", "MPI ", 1), " "))
 }
 
+// MishandlesInPlaceReduce reports whether MPI_Reduce may crash on MPI_IN_PLACE at a root other than 0, as MPICH 4.0's does.
+func (l *Library) MishandlesInPlaceReduce() bool { return strings.HasPrefix(l.Version, "MPICH 4.") }
+
 // Init starts MPI and returns the world, whose errors are returned, not fatal.
 func (l *Library) Init() (*Comm, error) {
 	var provided int32

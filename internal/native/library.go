@@ -5,6 +5,7 @@ package native
 import (
 	"fmt"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"unsafe"
@@ -26,6 +27,8 @@ var process = &Library{name: "libc", handle: purego.RTLD_DEFAULT}
 
 // Open loads a library by path, or by name through the system's loader.
 func Open(name string) (*Library, error) {
+	runtime.LockOSThread() // the loader keeps its last error for each thread
+	defer runtime.UnlockOSThread()
 	// Open MPI's plugins, and NCCL's, find their host library among the global symbols.
 	handle, err := purego.Dlopen(name, purego.RTLD_LAZY|purego.RTLD_GLOBAL)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"ncclbench/internal/backend"
+	"ncclbench/internal/exit"
 	"ncclbench/internal/group"
 	"ncclbench/internal/job"
 	"ncclbench/internal/measure"
@@ -57,6 +58,9 @@ func Run(rank *session.Rank, p *plan.Plan, options Options) error {
 	var err error
 	if s.series, skipped, err = p.Expand(rank.Abilities, s.groups.Sizes()); err != nil {
 		return job.Verdict(err) // every rank has found the same
+	}
+	if p.Method.GraphLaunches > 0 && rank.Threads > 1 && rank.Crowd > 1 {
+		return job.Verdict(exit.Usagef("-G deadlocks when ranks of one process share a GPU; use mpirun with one rank a process"))
 	}
 	for _, note := range p.Notes {
 		s.Note(note)

@@ -22,7 +22,7 @@ const (
 
 	// channelSeeds is how many winners, besides the default, are tried with each channel count.
 	channelSeeds = 1
-	maxFinalists = 4
+	maxLeaders   = 3
 	// A gain must stand minScore standard errors above zero, over confirmRounds pairs of fresh readings.
 	confirmRounds = 10
 	minScore      = 4
@@ -57,7 +57,7 @@ func (s *Search) Run() (Outcome, error) {
 		}
 	}
 	s.screen(withChannels)
-	s.rank(s.confirm(s.leaders(maxFinalists)))
+	s.rank(s.confirm(simplestFirst(s.leaders(maxLeaders))))
 	if fault := s.broken[Setting{}]; fault != "" {
 		return s.outcome, errors.New(fault)
 	}
@@ -139,6 +139,17 @@ func (s *Search) leaders(most int) []Setting {
 	return leaders[:min(most, len(leaders))]
 }
 
+// simplestFirst puts the settings without a channel count first, each leader's own among
+// them. A count affects every collective, so it must prove itself against leaving it out.
+func simplestFirst(leaders []Setting) (finalists []Setting) {
+	for _, leader := range leaders {
+		if leader.Channels = 0; leader.Algorithm != "" && !slices.Contains(finalists, leader) {
+			finalists = append(finalists, leader)
+		}
+	}
+	return append(finalists, slices.DeleteFunc(leaders, func(s Setting) bool { return s.Channels == 0 })...)
+}
+
 // confirm measures the finalists afresh: many times where they seemed to gain, and once elsewhere to learn their cost.
 func (s *Search) confirm(finalists []Setting) (confirmed []Recommendation) {
 	effects := map[Setting][]Effect{}
@@ -186,8 +197,8 @@ func (s *Search) rank(finalists []Recommendation) {
 		}
 		ratio := 1.0
 		for f, finalist := range finalists {
-			// The finalists are in order of merit, and a later one must be clearly better.
-			if e := finalist.Sizes[i]; e.Confirmed && e.Tuned/e.Default < ratio*(1-s.Threshold/2) {
+			// The finalists are in order of preference, and a later one must be clearly better.
+			if e := finalist.Sizes[i]; e.Confirmed && (next.Best == nil || e.Tuned/e.Default < ratio*(1-s.Threshold)) {
 				next.Best, ratio = &finalists[f].Setting, e.Tuned/e.Default
 			}
 		}

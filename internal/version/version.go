@@ -3,8 +3,14 @@ package version
 
 import "runtime/debug"
 
-// String returns the version that Go stamped from the repository: its tag, or its commit and date.
+// release is set by the linker in the archives.
+var release string
+
+// String returns the release or, failing that, what Go stamped from the repository: its tag, or its commit and date.
 func String() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}

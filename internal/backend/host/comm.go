@@ -11,8 +11,9 @@ import (
 )
 
 type comm struct {
-	mpi   *mpi.Comm
-	split bool
+	library *mpi.Library
+	mpi     *mpi.Comm
+	split   bool
 }
 
 func (*comm) Begin() error { return nil }
@@ -44,8 +45,8 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 		// MPI_Bcast has one buffer, so the root first copies its input there.
 		program = append(program, native.Copy(op.Output, op.Input, inputBytes))
 	case !call.InPlace:
-	case kind.NoInPlace:
-		// MPI forbids overlapping buffers, so the input is set aside first.
+	case kind.NoInPlace, kind == collective.Reduce && isRoot && call.Rank > 0 && c.library.MishandlesInPlaceReduce():
+		// Where the buffers may not overlap, the input is set aside first.
 		program, args.Send = append(program, native.Copy(call.Send, op.Input, inputBytes)), call.Send
 	case kind == collective.ReduceScatter:
 		args.Send, args.Recv, op.Output = mpi.InPlace, op.Input, op.Input

@@ -93,7 +93,7 @@ func (*device) Read(at native.Address, into []byte) error {
 
 func (d *device) Connect(groups *group.Groups, _ backend.CommOptions) (backend.Comm, error) {
 	if groups.IsWhole() {
-		return &comm{mpi: d.team.World}, nil
+		return &comm{library: d.team.MPI, mpi: d.team.World}, nil
 	}
 	own, _ := groups.Find(d.team.Rank)
 	color := d.team.Size // idle ranks meet in a communicator that they free at once
@@ -107,7 +107,7 @@ func (d *device) Connect(groups *group.Groups, _ backend.CommOptions) (backend.C
 	if own == nil {
 		return nil, part.Free()
 	}
-	return &comm{mpi: part, split: true}, nil
+	return &comm{library: d.team.MPI, mpi: part, split: true}, nil
 }
 
 func (d *device) Stamps(count int) error {

@@ -1,0 +1,55 @@
+package collective
+
+import (
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestSizesAndBandwidths(t *testing.T) {
+	counts := &Traffic{Counts: []float64{15, 6, 0}}
+	for _, c := range []struct {
+		shape        *Shape
+		bytes, count int64
+		alg, bus     float64
+	}{
+		{AllReduce.Shape(1002, 4, 4, 0, nil), 1000, 250, 1, 1.5},
+		{AllGather.Shape(700, 2, 3, 0, nil), 672, 112, 0.672, 0.448},
+		{ReduceScatter.Shape(32, 4, 4, 0, nil), 0, 0, 0, 0},
+		{Hypercube.Shape(128, 4, 4, 0, nil), 128, 8, 0.096, 0.096},
+		{AllToAllV.Shape(128, 4, 4, 0, &Traffic{Spread: 1}), 112, 8, 0.112, 0.084},
+		{GatherV.Shape(84, 4, 3, 0, counts), 84, 21, 0.084, 0.024},
+		{AllGatherV.Shape(84, 4, 3, 0, counts), 84, 21, 0.084, 0.084},
+	} {
+		if alg, bus := c.shape.Bandwidth(1); c.shape.Bytes != c.bytes || c.shape.Count != c.count || math.Abs(alg-c.alg)+math.Abs(bus-c.bus) > 1e-12 {
+			t.Errorf("%s: %d bytes, count %d, algbw %g, busbw %g", c.shape, c.shape.Bytes, c.shape.Count, alg, bus)
+		}
+	}
+	want := []Block{{0, 1, 0, 15}, {1, 1, 15, 6}, {2, 1, 21, 0}}
+	if got := GatherV.Shape(84, 4, 3, 1, counts).Layout(1).Outputs; !slices.Equal(got, want) {
+		t.Errorf("the root of gatherv gets %v", got)
+	}
+}
+
+func TestMatrixAsPeopleSaveIt(t *testing.T) {
+	want := Matrix{{0, 32}, {1024, 0}}
+	for _, text := range []string{
+		"0 40\n1024 0", "0\t40\r\n1024\t0\r\n", "\ufeff0,40,\n1024, 0,\n,,\n", "# bytes\n\n0;40 // to 1\n\"1024\";0\n", "0 4e1\n1024.0 0\n",
+		"\xff\xfe0\x00 \x004\x000\x00\n\x001\x000\x002\x004\x00 \x000\x00",
+	} {
+		if got, err := ReadMatrix(strings.NewReader(text), 1); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%q: %v, %v", text, got, err)
+		}
+	}
+	for text, cause := range map[string]string{
+		"0 1\n\n2\n": "line 3 has 1 cell, but the first row has 2", "0 1\n": "must be square", "a b\n0 1": `line 1: cell 1: "a"`, "": "no rows",
+		"0;1,5\n2;3": `"1,5" is not a number`, "0,,1": "cell 2", "0 1,024\n1,024 0": "cell 1", "-1": "not a number", "1e17": "limit",
+		"0\n0\n0": "line 2", strings.Repeat("1 ", MaxMatrixRanks+1): "limit",
+	} {
+		if _, err := ReadMatrix(strings.NewReader(text), 1); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%.20q: %v, want %q", text, err, cause)
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package measure
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"ncclbench/internal/backend"
+	"ncclbench/internal/collective"
+	"ncclbench/internal/dtype"
+	"ncclbench/internal/group"
+	"ncclbench/internal/job"
+	"ncclbench/internal/pattern"
+	"ncclbench/internal/plan"
+	"ncclbench/internal/report"
+	"ncclbench/internal/result"
+	"ncclbench/internal/session"
+	"ncclbench/internal/units"
+)
+
+// countingComm counts launches and where they land, and does nothing else.
+type countingComm struct {
+	backend.Comm
+	shifts map[int64]int
+}
+
+func (c countingComm) Prepare(backend.Call) (backend.Op, error) {
+	return backend.Op{Launch: func(shift int64) error {
+		c.shifts[shift]++
+		return nil
+	}}, nil
+}
+
+func (countingComm) Begin() error { return nil }
+func (countingComm) End() error   { return nil }
+func (countingComm) Wait() error  { return nil }
+
+func TestBatchesRotateAndAllocateNothing(t *testing.T) {
+	config := job.Config{Prepare: func() (int, error) { return 1, nil }, Conclude: func(err error) error { return err }}
+	job.Run(config, func(team *job.Team) error {
+		b := &Bench{Rank: &session.Rank{Team: team}, Method: result.Method{Aggregate: 2, Blocking: result.WaitAndBarrier}, capacity: 400}
+		comm := countingComm{shifts: map[int64]int{}}
+		task := Task{Case: plan.Case{Series: plan.Series{Collective: collective.AllReduce, Type: dtype.Float}, Size: 100}, Groups: group.Whole(1), Comm: &comm}
+		trial := b.newTrial(task, nil)
+		if trial.batch(6, false); fmt.Sprint(comm.shifts) != "map[0:3 100:3 200:3 300:3]" {
+			t.Errorf("12 operations ran at %v", comm.shifts)
+		}
+		if allocations := testing.AllocsPerRun(10, func() { trial.batch(100, false) }); allocations > 0 {
+			t.Errorf("a batch made %g allocations", allocations)
+		}
+		return nil
+	})
+}
+
+// BenchmarkRankZero does all that rank 0 does in a default sweep but wait for a
+// device or a network: planning, expected data, judging every rank's times, printing and saving.
+func BenchmarkRankZero(b *testing.B) {
+	for _, c := range []*collective.Collective{collective.AllReduce, collective.AllGather, collective.AllToAllV} {
+		for _, ranks := range []int{1638, 16384} {
+			b.Run(fmt.Sprint(c, "/", ranks), func(b *testing.B) {
+				b.ReportAllocs()
+				for b.Loop() {
+					simulateSweep(b, c, ranks)
+				}
+			})
+		}
+	}
+}
+
+func simulateSweep(b *testing.B, c *collective.Collective, ranks int) {
+	request := plan.Request{Collectives: []*collective.Collective{c}, Method: result.Method{Aggregate: 1, Cycles: 1, Checks: 1, MaxSeconds: DefaultBudget(56)}}
+	p, _ := request.Resolve(plan.NoVariables)
+	groups := group.Whole(ranks)
+	series, _, _ := p.Expand(backend.Abilities{}, groups.Sizes())
+	var tasks []Task
+	var source pattern.Source
+	for _, c := range p.Cases(series[0], p.Sizes(units.GiB), groups.Sizes()) {
+		tasks = append(tasks, Task{Case: c, Groups: groups})
+		shape := c.Shape(ranks)
+		_, expected := source.Regions(shape, shape.Layout(0), c.Type, c.Op, 0, 1)
+		expected.Inverse()
+	}
+
+	random, j, records := rand.New(rand.NewPCG(1, 1)), newJudge(tasks, p.Method, 50*time.Microsecond), make([][]byte, ranks)
+	// gathered lays out a record from each rank as MPI would.
+	gathered := func(record []byte) [][]byte {
+		all := make([]byte, 0, ranks*len(record))
+		for rank := range records {
+			all = append(all, record...)
+			records[rank] = all[rank*len(record):]
+		}
+		return records
+	}
+	for orders := j.orders(); orders != nil; orders = j.orders() {
+		var times []byte
+		eachBatch(orders, func(o order) { times = appendFloat(times, (20+float32(tasks[o.Task].Size)/1e5)*(1+random.Float32()/5)) })
+		j.hear(orders, gathered(times))
+	}
+	var summaries []byte
+	for range tasks {
+		summaries = summary{firstCall: 100, median: 20 + random.Float32()}.appendTo(summaries)
+	}
+	run := &result.Run{Method: p.Method, Ranks: make([]result.Rank, ranks)}
+	for rank := range run.Ranks {
+		run.Ranks[rank] = result.Rank{Rank: rank, Node: rank / 8, Host: fmt.Sprint("node", rank/8), GPU: &result.GPU{UUID: fmt.Sprint(rank)}}
+	}
+	for _, outcome := range j.outcomes(gathered(summaries), nil) {
+		run.Results = append(run.Results, outcome.Rows...)
+	}
+	for _, format := range []string{"table", "json"} {
+		if err := report.ShowAll(format, io.Discard, []*result.Run{run}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,91 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"ncclbench/internal/backend"
+	"ncclbench/internal/collective"
+	"ncclbench/internal/result"
+	"ncclbench/internal/units"
+)
+
+func resolve(t *testing.T, r Request) *Plan {
+	t.Helper()
+	if r.Method.Aggregate, r.Method.Cycles = 1, 1; r.Collectives == nil {
+		r.Collectives = []*collective.Collective{collective.AllGather}
+	}
+	p, err := r.Resolve(NoVariables)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func size(bytes int64) *int64 { return &bytes }
+
+func TestSizes(t *testing.T) {
+	for want, r := range map[string]Request{
+		"[4]":                    {MaxBytes: size(4)},
+		"[4294967296]":           {MinBytes: size(4 * units.GiB)},
+		"[0 1 2 4]":              {MinBytes: size(0), MaxBytes: size(5)},
+		"[8 18 28]":              {MaxBytes: size(30), StepBytes: size(10)},
+		"[33554432]":             {Peer: true},
+		"[32505856 33554432]":    {Peer: true, MinBytes: size(31 * units.MiB)},
+		"[33554432 67108864]":    {Backend: result.MPI, MinBytes: size(32 * units.MiB)},
+		"[16384 35184372072448]": {MinBytes: size(16384), MaxBytes: size(units.MaxBytes), StepFactor: size(1<<31 - 1)},
+	} {
+		if got := fmt.Sprint(resolve(t, r).Sizes(units.MaxBytes)); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestEmptyAndRepeatedSizesAreLeftOut(t *testing.T) {
+	for peer, want := range map[bool]string{false: "[64 128]", true: "[0 0 64 64 128]"} {
+		p := resolve(t, Request{Peer: peer, MinBytes: size(8), MaxBytes: size(128), StepBytes: size(30)})
+		series, _, err := p.Expand(backend.Abilities{}, []int{4})
+		var got []int64
+		for _, c := range p.Cases(series[0], p.Sizes(128), []int{4}) {
+			if c.InPlace {
+				got = append(got, c.Shape(4).Bytes)
+			}
+		}
+		if fmt.Sprint(got) != want || err != nil {
+			t.Errorf("peer %v: %v, %v", peer, got, err)
+		}
+	}
+}
+
+func TestFit(t *testing.T) {
+	const room = 100 * units.MiB
+	for _, c := range []struct {
+		request Request
+		want    string
+	}{
+		{Request{}, "67108864 sizes stop at 64 MiB"},
+		{Request{MaxBytes: size(120 * units.MiB)}, "67108864  <nil>"},
+		{Request{MaxBytes: size(units.GiB)}, "The largest size that fits is 100M"},
+		{Request{MinBytes: size(128 * units.MiB)}, "does not fit"},
+		{Request{Peer: true, MinBytes: size(units.GiB)}, "104857600 sizes stop"},
+	} {
+		_, buffer, note, err := resolve(t, c.request).Fit(room, "rank 0", []int{2})
+		if got := fmt.Sprintln(buffer, note, err); !strings.Contains(got, c.want) {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}
+
+func TestWhatCannotRunIsSkippedOnlyUnderAll(t *testing.T) {
+	ampere := backend.Abilities{Backend: result.NCCL, NCCL: 22800, Compute: 80}
+	series, skipped, err := resolve(t, Request{Collectives: collective.All, Every: true, Type: "all", Op: "all", Root: "all"}).Expand(ampere, []int{3})
+	// Reductions of 10 types by 6 operations, with reduce at 3 roots; then 12 types of 5 plain and 5 rooted collectives.
+	if len(series) != 60*5+12*(5+5*3) || len(skipped) != 3*2*6+12 || err != nil {
+		t.Errorf("%d series, %d skipped, %v", len(series), len(skipped), err)
+	}
+	named := Request{Collectives: []*collective.Collective{collective.AllGather, collective.Hypercube}, Type: "all"}
+	if _, _, err := resolve(t, named).Expand(ampere, []int{3}); err == nil || !strings.Contains(err.Error(), "power of two") {
+		t.Errorf("hypercube by name: %v", err)
+	}
+}

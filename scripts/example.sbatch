@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# One rank for each GPU. Flags after the script's name go to ncclbench:
+#
+#   sbatch --nodes 4 --ntasks-per-node 8 --gpus-per-node 8 example.sbatch -e 8G
+#
+#SBATCH --job-name ncclbench
+#SBATCH --time 10
+set -euo pipefail
+
+# pmix suits Open MPI; MPICH and its relatives need pmi2.
+srun --mpi=pmix --kill-on-bad-exit ncclbench allreduce \
+  --expect-ranks "$SLURM_NTASKS" --expect-nodes "$SLURM_JOB_NUM_NODES" --save results/ "$@"

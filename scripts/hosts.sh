@@ -1,0 +1,46 @@
+#!/usr/bin/env bash
+# Runs an Open MPI job with one rank on each of N pretend hosts: network
+# namespaces named host1 to hostN, on a private bridge, at 400 Mbit/s. Those
+# whose numbers are in SLOW get half that. Needs root and iproute2.
+#
+#   SLOW="2 5" hosts.sh 6 ncclbench diagnose --backend mpi
+set -euo pipefail
+
+case $1 in
+--possible)
+  exec unshare --net --mount --uts sh -c 'ip link add one type veth peer name two && ip link add hub type bridge &&
+    tc qdisc add dev one root tbf rate 1mbit burst 8kb latency 1ms'
+  ;;
+--as-ssh) # how mpirun reaches a host
+  host=$2
+  shift 2
+  exec ip netns exec "$host" unshare --uts sh -c "hostname $host && $*"
+  ;;
+--inside)
+  shift
+  ;;
+*)
+  # With a network and a /run of its own, everything made below vanishes with the job.
+  exec unshare --net --mount "$0" --inside "$@"
+  ;;
+esac
+
+count=$1
+shift
+mount -t tmpfs none /run
+ip link set lo up
+ip link add switch up type bridge
+ip address add 192.0.2.254/24 dev switch
+for n in $(seq "$count"); do
+  rate=400mbit
+  [[ " ${SLOW:-} " != *" $n "* ]] || rate=200mbit
+  ip netns add "host$n"
+  ip link add "to$n" master switch up type veth peer name eth0 netns "host$n"
+  printf '%s\n' "address add 192.0.2.$n/24 dev eth0" "link set eth0 up" "link set lo up" | ip -n "host$n" -batch -
+  tc -n "host$n" qdisc add dev eth0 root tbf rate $rate burst 128kb latency 50ms
+done
+
+unset OMPI_MCA_oob_tcp_if_include
+export OMPI_MCA_plm_rsh_agent="$(realpath "$0") --as-ssh" OMPI_MCA_plm_rsh_no_tree_spawn=1 OMPI_MCA_if_base_do_not_resolve=1
+export OMPI_MCA_rtc=^hwloc OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_mpi_yield_when_idle=1
+exec "${MPIRUN:-mpirun}" --allow-run-as-root --bind-to none --host "$(seq -s , -f host%g "$count")" -n "$count" "$@"

@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Installs what `make run` or `make test` needs and this machine lacks, from the system's package manager.
+#
+#   setup.sh run|test
+set -euo pipefail
+
+has() { command -v "$1" >/dev/null; }
+
+if has apt-get; then
+  install=(env DEBIAN_FRONTEND=noninteractive sh -c 'apt-get update -q && apt-get install -qy --no-install-recommends "$@"' sh)
+  to_run=(mpirun:openmpi-bin)
+  to_test=(mpirun.openmpi:openmpi-bin mpirun.mpich:mpich cc:gcc tc:iproute2
+    '/usr/lib/*/openmpi/include/mpi.h:libopenmpi-dev' '/usr/include/*/mpich/mpi.h:libmpich-dev' /usr/include/stdio.h:libc6-dev)
+elif has dnf; then
+  install=(dnf install -y)
+  to_run=(mpirun:openmpi)
+  to_test=(mpirun:openmpi cc:gcc)
+elif has zypper; then
+  install=(zypper --non-interactive install)
+  to_run=(mpirun:openmpi4)
+  to_test=(mpirun:openmpi4 cc:gcc)
+elif has pacman; then
+  install=(pacman -S --noconfirm --needed)
+  to_run=(mpirun:openmpi)
+  to_test=(mpirun:openmpi cc:gcc)
+else
+  has mpirun || { echo "No mpirun, and no package manager that this script knows. Install Open MPI." >&2 && exit 1; }
+  exit 0
+fi
+
+# Each need is a program or a file, and the package that brings it.
+if [[ $1 == run ]]; then needs=("${to_run[@]}"); else needs=("${to_test[@]}"); fi
+missing=()
+for need in "${needs[@]}"; do
+  has "${need%:*}" || { [[ $need == /* ]] && compgen -G "${need%:*}" >/dev/null; } || missing+=("${need#*:}")
+done
+((${#missing[@]})) || exit 0
+
+echo "Installing from the system's package manager: ${missing[*]}"
+((EUID == 0)) || install=(sudo "${install[@]}")
+"${install[@]}" "${missing[@]}" >/dev/null

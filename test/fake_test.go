@@ -1,0 +1,192 @@
+package test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"ncclbench/internal/diagnose"
+	"ncclbench/internal/result"
+	"ncclbench/internal/tune"
+)
+
+var fakeLibraries = sync.OnceValues(func() (string, error) {
+	folder := filepath.Join(scratch, "fake")
+	if err := os.Mkdir(folder, 0o755); err != nil {
+		return "", err
+	}
+	if err := command("cc", "-O2", "-shared", "-fPIC", "-o", folder+"/libcuda.so.1", "testdata/fakegpu.c"); err != nil {
+		return "", err
+	}
+	return folder, os.Symlink("libcuda.so.1", folder+"/libnccl.so.2")
+})
+
+// onFakes runs a launch on the GPUs of testdata/fakegpu.c, which env describes.
+func onFakes(t *testing.T, l launch, env ...string) launch {
+	if _, err := exec.LookPath("cc"); err != nil {
+		missing(t, "a C compiler")
+	}
+	folder, err := fakeLibraries()
+	must(t, err)
+	l.env = append([]string{"LD_LIBRARY_PATH=" + folder, "NCCL_HOME=", "NCCLBENCH_NCCL_LIB=", "FAKE_DIR=" + t.TempDir(), "FAKE_GPUS=0,1,2,3"}, env...)
+	return l
+}
+
+func TestRanksFindTheirGPUs(t *testing.T) {
+	const all = "run all -b 100 -e 100K -f 31 -n 1 --format json"
+	gpusOf := func(run *result.Run) (ids []string) {
+		for _, rank := range run.Ranks {
+			ids = append(ids, rank.GPU.PCI[5:7])
+		}
+		return ids
+	}
+	for want, l := range map[string]launch{
+		"00 01 02 03": {by: openMPI(t), ranks: 2, args: all + " -g 2"},
+		"00 01":       {args: all + " -t 2 --mpi-lib /needs/no/mpi"},
+		"07 05":       {by: mpich(t), ranks: 2, args: all, each: rankEnv("FAKE_GPUS=7", "FAKE_GPUS=5")},
+		"03 03":       {by: openMPI(t), ranks: 2, args: all + " --share-gpu", each: rankEnv("FAKE_GPUS=3", "FAKE_GPUS=3")},
+	} {
+		p := onFakes(t, l, "NCCL_DEBUG=INFO").run(t)
+		run := p.passes(len(strings.Fields(want)), 14)
+		if got := strings.Join(gpusOf(run), " "); got != want || run.SharedGPU != (want == "03 03") || !slices.Equal(run.Transports, []string{"P2P"}) {
+			p.fail("GPUs %s, shared %v, transports %v; want GPUs %s", got, run.SharedGPU, run.Transports, want)
+		}
+		if !strings.Contains(p.stderr.String(), "NCCL INFO Channel") || !strings.Contains(p.stderr.String(), "a library wrote this") {
+			p.fail("what the libraries printed is not on stderr")
+		}
+	}
+}
+
+func TestMethodsOnFakes(t *testing.T) {
+	for _, flags := range []string{"-G 2 -m 2", "-z 1 -u 3 -C 1 -R 1", "-z 3 -I 1 -K 1 -n 4 -p 1 -y 1 -x 1", "--split mod2 -a 1 -c 3"} {
+		onFakes(t, launch{args: "run allreduce alltoall -g 4 -b 1K -e 2K --format json " + flags}).run(t).passes(4, 2)
+	}
+	p := onFakes(t, launch{args: "allreduce -g 2 -e 8 -n 1 --explain -R 2"}, "NCCL_ALGO=allreduce:Tree").run(t).exits(0).
+		prints(`ok +Tree/Simple ×4`, "can exceed its line rate").says("did not register")
+	if strings.Contains(p.stderr.String(), "NCCL INFO") {
+		p.fail("log lines that were not asked for")
+	}
+	onFakes(t, launch{args: "allreduce -e 16"}).run(t).exits(0).prints(`(?m)^ +8 B .* - +- +ok`, "nothing was communicated")
+}
+
+func TestRefusalsOnFakes(t *testing.T) {
+	two := func(args string, each ...string) launch {
+		return launch{by: openMPI(t), ranks: 2, args: args, each: rankEnv(append(each, "A=1", "A=1")...)}
+	}
+	for _, c := range []struct {
+		launch launch
+		env    string
+		code   int
+		says   string
+	}{
+		{two("allreduce -g 3"), "A=1", 3, `more ranks than GPUs: \S+ has 6 ranks and 4 GPUs, which leaves none for ranks 4-5.*\n.*--share-gpu`},
+		{two("allreduce"), "NCCL_TESTS_DEVICE=2", 3, `two ranks on one GPU: ranks 0-1 on \S+ can both use only GPU-0202`},
+		{two("allreduce", "A=1", "FAKE_GPUS="), "A=1", 3, `rank 1 on \S+: no GPU is usable: .*no CUDA-capable device`},
+		{two("allreduce --expect-nccl 2.32", "A=1", "FAKE_NCCL=22803"), "A=1", 1, `--expect-nccl 2.32 is not met on rank 1 .*NCCL 2.28.3`},
+		{two("allreduce -e 64M"), "A=1", 2, `64 MiB does not fit in the free memory of rank 0 .*\nThe largest size that fits is 17M`},
+		{launch{args: "smoke --expect-gpus 8"}, "A=1", 1, "--expect-gpus 8 is not met: the job has 4 GPUs"},
+		{launch{args: "allreduce -g 5 --share-gpu"}, "FAKE_NCCL=22803", 3, "NCCL 2.28.3 lets only separate processes share a GPU"},
+		{launch{args: "allreduce -R 2"}, "FAKE_NCCL=22600", 2, "-R 2 needs NCCL 2.27.0"},
+		{launch{args: "allreduce"}, "FAKE_NCCL=2708", 3, "is NCCL 2.7.8; install 2.17.0 or later"},
+		{launch{args: "allreduce --nccl-lib /absent/libnccl.so.2"}, "A=1", 3, "NCCL does not load from /absent"},
+		{launch{args: "tune allreduce"}, "A=1", 2, "nothing to tune"},
+		{launch{args: "tune allreduce -g 2"}, "NCCL_PROTO=LL128", 2, "unset both"},
+	} {
+		onFakes(t, c.launch, c.env, noGrace).run(t).complains(c.code, c.says)
+	}
+}
+
+func TestNotesOnFakes(t *testing.T) {
+	l := launch{by: openMPI(t), ranks: 2, args: "allreduce -b 8M -n 1 --format json", each: rankEnv("NCCL_BUFFSIZE=1 FAKE_USED_MIB=9000", "FAKE_NCCL=23000")}
+	p := onFakes(t, l).run(t).says(`NCCL's version differs between ranks: 2.32.3 \(rank 0 on \S+\); 2.30.0 \(rank 1`,
+		`NCCL_BUFFSIZE differs between ranks: "1" \(rank 0 on \S+\); unset`, `already in use.*rank 0 on \S+ \(8.789 GiB\)`, "sizes stop at 16 MiB")
+	if run := p.passes(2, 1); len(run.Notes) != 4 || run.Settings["NCCL_BUFFSIZE"] != "1" {
+		p.fail("the result has notes %q and settings %v", run.Notes, run.Settings)
+	}
+	onFakes(t, launch{program: peerProgram(t, "all_reduce_perf"), args: "-b 64G -n 1"}).run(t).exits(0).says("sizes stop at 17 MiB")
+}
+
+func TestFaultsOnFakes(t *testing.T) {
+	saved := filepath.Join(t.TempDir(), "result.json")
+	sweep := launch{by: openMPI(t), ranks: 3, args: "broadcast -r 1 -b 512 -e 2M -f 4096 -n 1 -T 1 --save " + saved}
+	for _, c := range []struct {
+		fault  string
+		code   int
+		status result.Status
+		says   string
+	}{
+		{"corrupt", 1, result.Failed, `wrong data in broadcast float root 1, 512 B out-of-place: 2 elements; the first is at rank 0 on \S+, offset 100 \(element 25\): expected \S+ \(0x\w+\), actual`},
+		{"error", 3, result.Failed, `rank 1 on \S+, while .* 2 MiB out-of-place: ncclBroadcast failed: unhandled system error. NCCL's last error: the fake cable is out`},
+		{"hang", 4, result.Timeout, `timed out: .* broadcast float root 1, 512 B .*: all ranks answer, so the operation itself is stuck`},
+	} {
+		must(t, os.RemoveAll(saved))
+		p := onFakes(t, sweep, "FAKE_FAULT="+c.fault, "FAKE_FAULT_GPU=1").run(t).complains(c.code, c.says)
+		if run, err := readResult(saved); err != nil || run.Status != c.status || int(run.ExitCode) != c.code || (len(run.Results) == 0) != (c.fault == "hang") {
+			p.fail("saved %+v, %v", run, err)
+		}
+	}
+}
+
+func TestSmokeOnFakes(t *testing.T) {
+	smoke := launch{args: "smoke -e 256K"}
+	onFakes(t, smoke, "FAKE_FAULT=slow", "FAKE_FAULT_GPU=3").run(t).exits(1).prints(`FAIL: Link within a host is far below its like: ranks 0, 3 .*GPU 3 at 0000:03`)
+	onFakes(t, smoke, "FAKE_FAULT=slowcopy", "FAKE_FAULT_GPU=2").run(t).exits(1).says(`Copy within Fake GPU is far below its like: rank 2 `)
+	onFakes(t, smoke, "FAKE_GPUS=0").run(t).exits(0).prints("no link was exercised", "(?m)^PASS")
+	smoke.args += " --share-gpu -g 2 --min-busbw 0.0000001"
+	onFakes(t, smoke, "FAKE_GPUS=0").run(t).exits(1).says("cannot pass with one GPU")
+}
+
+func TestDiagnoseCarriesOn(t *testing.T) {
+	for fault, problem := range map[string]string{"corrupt": "wrong data", "error": "fails", "hang": "fails"} {
+		// The fakes' speeds are noise, so the threshold leaves them out of it.
+		l := launch{args: "diagnose -e 64K -T 3 --threshold 100 --format json"}
+		var report diagnose.Report
+		p := onFakes(t, l, "FAKE_FAULT="+fault, "FAKE_FAULT_GPU=2").run(t).exits(1)
+		if p.decode(&report); len(report.Suspects) != 1 || report.Suspects[0].GPU.Index != 2 || report.Suspects[0].Problem != problem ||
+			report.Observations[len(report.Observations)-1].Stage != diagnose.Together {
+			p.fail("with %s, want GPU 2 alone named for %q, and the scan finished", fault, problem)
+		}
+	}
+}
+
+func TestTuneTriesOnlyWhatIsEnabled(t *testing.T) {
+	var report tune.Report
+	p := onFakes(t, launch{args: "tune allreduce -g 2 -b 1K -e 2K --format json"}).run(t).exits(0)
+	p.decode(&report)
+	tried := report.Collectives[0].Tried
+	if !slices.Contains(tried, tune.Setting{Algorithm: "Tree", Protocol: "LL"}) || !slices.Contains(tried, tune.Setting{Channels: 8}) ||
+		strings.Contains(p.stdout.String(), "LL128") {
+		p.fail("tried %v", tried)
+	}
+}
+
+func TestLibrariesAreFoundInOrder(t *testing.T) {
+	base := onFakes(t, launch{args: "version"})
+	folder, _ := fakeLibraries()
+	library, err := os.ReadFile(folder + "/libcuda.so.1")
+	must(t, err)
+	root := t.TempDir()
+	for _, place := range []string{"home/lib", "loader", "venv/lib/python3.12/site-packages/nvidia/nccl/lib", "conda/lib", "here"} {
+		must(t, os.MkdirAll(filepath.Join(root, place), 0o755))
+		must(t, os.WriteFile(filepath.Join(root, place, "libnccl.so.2"), library, 0o644))
+	}
+	if !strings.Contains(launch{args: "version"}.run(t).stdout.String(), "NCCL was not found") {
+		t.Skip("this machine has an NCCL of its own")
+	}
+	t.Chdir(root + "/here")
+	settings := []string{"NCCL_HOME=" + root + "/home", "LD_LIBRARY_PATH=:.:" + root + "/loader", "VIRTUAL_ENV=" + root + "/venv", "CONDA_PREFIX=" + root + "/conda"}
+	for i, want := range []string{"/home/", "/loader/", "/venv/", "/conda/"} {
+		base.env = append([]string{"LD_LIBRARY_PATH=:"}, settings[i:]...)
+		base.run(t).exits(0).prints("NCCL: +2.32.3, from " + root + want)
+	}
+	base.env = []string{"LD_LIBRARY_PATH=.", "NCCL_HOME=" + root}
+	base.run(t).exits(0).prints(`NCCL was not found. Looked for libnccl.so.2 in:\n +NCCL_HOME \(` + root)
+
+	must(t, os.Rename(root+"/here/libnccl.so.2", root+"/loader/libcuda.so.1"))
+	must(t, os.Remove(root+"/loader/libnccl.so.2"))
+	launch{args: "allreduce", env: []string{"LD_LIBRARY_PATH=" + root + "/loader"}}.run(t).complains(3, `(?s)NCCL was not found.*--nccl-lib`)
+}
