@@ -105,7 +105,7 @@ func (b *builder) addLane(kind likeness, launches []load.Launch) (skipped []stri
 				o.BusBW = max(o.BusBW, *row.BusBW)
 			}
 			if row.Check == result.Wrong && row.Collective == kind.collective {
-				o.Wrong = row.Case.String()
+				o.Wrong = row.String()
 			}
 		}
 		if o.BusBW == 0 && launch.Status == result.OK {

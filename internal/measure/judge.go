@@ -104,7 +104,7 @@ func floatAt(record []byte, offset int) float32 {
 // tailIterations returns the length of each task's extra batch under -I, and otherwise nil.
 func (j *judge) tailIterations() (lengths []int) {
 	for i := 0; j != nil && j.method.Tail && i < len(j.tasks); i++ {
-		lengths = append(lengths, j.tasks[i].sampler.tailIterations())
+		lengths = append(lengths, j.tasks[i].tailIterations())
 	}
 	return lengths
 }

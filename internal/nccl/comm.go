@@ -24,9 +24,9 @@ type config struct {
 	size                                            uintptr
 	magic, version                                  uint32
 	blocking, cgaClusterSize, minCTAs, maxCTAs      int32
-	netName                                         uintptr
+	_                                               uintptr // netName
 	splitShare, trafficClass                        int32
-	commName                                        uintptr
+	_                                               uintptr // commName
 	collnetEnable, ctaPolicy, shrinkShare, nvlsCTAs int32
 }
 

@@ -150,9 +150,10 @@ func (t *TextWriter) placement(m result.Method, row *result.Row) {
 		if m.CPUTime {
 			cells[0] = fitted(cmp.Or(row.CPUTime, row.Time), 7)
 		}
-		if row.Check == result.Wrong {
+		switch row.Check {
+		case result.Wrong:
 			cells[3], t.wrong = strconv.FormatInt(max(1, row.WrongElements), 10), t.wrong+1
-		} else if row.Check == result.Correct {
+		case result.Correct:
 			cells[3] = "0"
 		}
 		if s := row.Tail; s != nil {

@@ -202,9 +202,8 @@ func (s *Search) rank(finalists []Recommendation) {
 				next.Best, ratio = &finalists[f].Setting, e.Tuned/e.Default
 			}
 		}
-		ranges := s.outcome.Ranges
-		if last := len(ranges) - 1; last < 0 || ranges[last].Default != next.Default || ranges[last].Best != next.Best {
-			s.outcome.Ranges, ratios = append(ranges, next), nil
+		if ranges, last := s.outcome.Ranges, len(s.outcome.Ranges)-1; last < 0 || ranges[last].Default != next.Default || ranges[last].Best != next.Best {
+			s.outcome.Ranges, ratios = append(s.outcome.Ranges, next), nil
 		}
 		ratios = append(ratios, ratio)
 		current := &s.outcome.Ranges[len(s.outcome.Ranges)-1]

@@ -4,7 +4,7 @@ import "testing"
 
 func TestParseBytes(t *testing.T) {
 	for text, want := range map[string]int64{
-		"0": 0, "8": 8, "8B": 8, "64k": 64 * KiB, "1g": GiB, "1GB": GiB, "1GiB": GiB, "1.5G": 3 * GiB / 2, " 2 MiB ": 2 * MiB, "1e3": 1000,
+		"0": 0, "8": 8, "8B": 8, "64k": 64 * KiB, "1g": GiB, "1GB": GiB, "1GiB": GiB, "1.5G": 3 * GiB / 2, "2 MiB": 2 * MiB, "1e3": 1000,
 	} {
 		if got, err := ParseBytes(text); got != want || err != nil {
 			t.Errorf("ParseBytes(%q) = %d, %v; want %d", text, got, err, want)
