@@ -20,7 +20,7 @@ test-race:
 	@scripts/setup.sh test
 	CGO_ENABLED=1 go test -race -timeout 30m ./...
 
-# The launchers that make test leaves out: Open MPI 5, MPICH 5 and Slurm. See docs/development.md.
+# The launchers that make test leaves out: Open MPI 5, MPICH 5 and Slurm. See docs/architecture.md.
 test-launchers:
 	scripts/test-launchers.sh
 
