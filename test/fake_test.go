@@ -134,10 +134,11 @@ func TestFaultsOnFakes(t *testing.T) {
 func TestSmokeOnFakes(t *testing.T) {
 	smoke := launch{args: "smoke -e 256K"}
 	onFakes(t, smoke, "FAKE_FAULT=slow", "FAKE_FAULT_GPU=3").run(t).exits(1).prints(`FAIL: Link within a host is far below its like: ranks 0, 3 .*GPU 3 at 0000:03`)
+	onFakes(t, smoke, "FAKE_FAULT=slow", "FAKE_FAULT_GPU=1", "FAKE_GPUS=0,1,2", "SLURM_STEP_NUM_TASKS=1").run(t).exits(1).prints("3 × Fake GPU", "FAIL: Link")
 	onFakes(t, smoke, "FAKE_FAULT=slowcopy", "FAKE_FAULT_GPU=2").run(t).exits(1).says(`Copy within Fake GPU is far below its like: rank 2 `)
 	onFakes(t, smoke, "FAKE_GPUS=0").run(t).exits(0).prints("no link was exercised", "(?m)^PASS")
 	smoke.args += " --share-gpu -g 2 --min-busbw 0.0000001"
-	onFakes(t, smoke, "FAKE_GPUS=0").run(t).exits(1).says("cannot pass with one GPU")
+	onFakes(t, smoke, "FAKE_GPUS=0").run(t).exits(1).prints("FAIL: --min-busbw 1e-07 cannot pass .*no link was exercised")
 }
 
 func TestDiagnoseCarriesOn(t *testing.T) {
@@ -150,6 +151,18 @@ func TestDiagnoseCarriesOn(t *testing.T) {
 			report.Observations[len(report.Observations)-1].Stage != diagnose.Together {
 			p.fail("with %s, want GPU 2 alone named for %q, and the scan finished", fault, problem)
 		}
+	}
+}
+
+func TestAnUnfinishedScanKeepsTheLists(t *testing.T) {
+	list := filepath.Join(t.TempDir(), "bad")
+	must(t, os.WriteFile(list, []byte("known\n"), 0o644))
+	p := onFakes(t, launch{args: "diagnose -e 64K --exclude " + list}, "FAKE_FAULT=hang").start(t)
+	p.eventually("the second round", func() bool { return strings.Contains(p.stderr.String(), ", pairs") })
+	must(t, p.cmd.Process.Signal(os.Interrupt))
+	p.wait().exits(130).prints("INCOMPLETE: stopped by SIGINT")
+	if text, _ := os.ReadFile(list); string(text) != "known\n" {
+		t.Errorf("the list became %q", text)
 	}
 }
 

@@ -154,7 +154,7 @@ func TestGPUDiagnose(t *testing.T) {
 		broken, want = "NCCL_MULTI_RANK_GPU_ENABLE=0", "Suspect: .*rank 2: fails"
 	}
 	scan.each, scan.args = rankEnv("A=1", "A=1", broken, "A=1"), "diagnose -e 16M --threshold 60 --share-gpu -T 8"
-	t.Log(scan.run(t).exits(1).prints(want, "all together").stdout.String())
+	t.Log(scan.run(t).exits(1).prints(want, "together").stdout.String())
 }
 
 func TestGPUTune(t *testing.T) {

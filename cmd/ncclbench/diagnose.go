@@ -108,7 +108,7 @@ func (f *diagnoseFlags) runRecorded(cmd *cobra.Command) (err error) {
 	return exit.Silently(r.ExitCode)
 }
 
-// show leaves the files alone if nothing was observed, so that a failed start does not empty a hostfile.
+// show writes the lists of hosts only after a whole scan, since half of one clears and blames too few.
 func (f *diagnoseFlags) show(stdout io.Writer, r *diagnose.Report) error {
 	switch {
 	case f.format == "json" && len(r.Observations) == 0:
@@ -120,5 +120,9 @@ func (f *diagnoseFlags) show(stdout io.Writer, r *diagnose.Report) error {
 	if f.format == "json" {
 		write = r.WriteJSON
 	}
-	return errors.Join(writeIfAsked(f.hostfile, r.WriteHostfile), writeIfAsked(f.exclude, r.WriteExclude), writeIfAsked(f.html, r.WritePage), write(stdout))
+	var err error
+	if !r.Unfinished {
+		err = errors.Join(writeIfAsked(f.hostfile, r.WriteHostfile), writeIfAsked(f.exclude, r.WriteExclude))
+	}
+	return errors.Join(err, writeIfAsked(f.html, r.WritePage), write(stdout))
 }

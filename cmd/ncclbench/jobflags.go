@@ -32,7 +32,7 @@ func (f *jobFlags) add(cmd *cobra.Command, gpus int, formats []string) {
 	flags.SortFlags = false
 	gpusHelp := "GPUs in each process, one rank each"
 	if gpus == 0 {
-		gpusHelp += " (default: all, or 1 under a launcher)"
+		gpusHelp += " (default: all, or 1 with several processes)"
 	}
 	flags.VarP(whole(1, job.MaxThreads).into(&f.gpus), "ngpus", "g", gpusHelp)
 	flags.BoolVar(&f.ShareGPU, "share-gpu", false, "let ranks share a GPU, to try several ranks on one")

@@ -111,9 +111,12 @@ func (l *Live) Report(run *result.Run) *Report {
 	r.About = append(report.Header(run), fmt.Sprintf("%-11s%s a transfer, checked; slow is %g%% below the healthy level", "Method:", units.Bytes(l.Bytes), 100*l.Threshold))
 	if run.SocketsDespiteRDMA {
 		r.finding("NCCL uses sockets between hosts that have RDMA devices")
-		r.Conclude()
 	}
-	if !l.finished {
+	if l.MinBusBW > 0 && result.OnOneDevice(run.Ranks) {
+		r.finding("--min-busbw %g cannot pass with one device: no link was exercised", l.MinBusBW)
+	}
+	r.Conclude()
+	if r.Unfinished = !l.finished; r.Unfinished {
 		r.Status, r.ExitCode = run.Status, run.ExitCode
 		reason, _, _ := strings.Cut(run.Reason, "\n")
 		r.Verdict = "INCOMPLETE: " + reason

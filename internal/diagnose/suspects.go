@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"ncclbench/internal/stats"
 	"ncclbench/internal/units"
 )
 
@@ -39,7 +40,16 @@ func (e *evidence) suspectsOf(index int) (suspects []Suspect) {
 func (e *evidence) suspect(index int, strikes []Observation, level float64) Suspect {
 	const shown = 4
 	unit := e.Units[index]
-	s := Suspect{Host: unit.Host, Name: unit.Name, Problem: problem(strikes), BusBW: fastest(strikes), Healthy: level, unit: index}
+	s := Suspect{Host: unit.Host, Name: unit.Name, Problem: problem(strikes), Healthy: level, unit: index}
+	var speeds []float64
+	for _, o := range strikes {
+		if o.sound() {
+			speeds = append(speeds, o.BusBW)
+		}
+	}
+	if speeds != nil {
+		s.BusBW = stats.Median(speeds)
+	}
 	if len(unit.Ends) == 1 {
 		s.GPU = e.Ends[unit.Ends[0]].GPU
 	}

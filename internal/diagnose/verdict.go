@@ -17,6 +17,8 @@ type Report struct {
 	Status   result.Status `json:"status"`
 	ExitCode exit.Code     `json:"exit_code"`
 	Verdict  string        `json:"verdict"`
+	// Unfinished is set if the job ended before the scan did.
+	Unfinished bool `json:"unfinished,omitempty"`
 	// About describes the job or the files.
 	About    []string  `json:"about"`
 	Suspects []Suspect `json:"suspects"`
@@ -75,6 +77,7 @@ func Judge(fleet *Fleet, options Options, observations []Observation) *Report {
 	r.judgeLanes()
 	r.judgeLinks()
 	r.judgeRest()
+	r.noteOddUnits()
 	r.Conclude()
 	return r
 }
@@ -96,6 +99,8 @@ func (r *Report) judgeLanes() {
 			r.Levels = append(r.Levels, Level{name, level})
 		}
 		switch {
+		case level > 0 && level < e.MinBusBW && len(e.Units) < minToCompare:
+			r.doubt("the one pair of %s reaches %s GB/s, below --min-busbw %g", name, units.Number(level), e.MinBusBW)
 		case level == 0 || len(e.Units) < minToCompare:
 		case level < e.MinBusBW:
 			r.finding("even the best pairs of %s reach only %s GB/s, below --min-busbw %g", name, units.Number(level), e.MinBusBW)
@@ -128,7 +133,7 @@ func (r *Report) judgeLinks() {
 		case len(bad) >= needed || worst.Wrong != "" || worst.Failure != "" && !e.Recorded:
 			r.finding("a bad link: %s", text)
 		case worst.sound() && worst.BusBW < max((1-2*e.Threshold)*e.level(worst), e.MinBusBW):
-			r.doubt("%s; a repeat would settle it", text)
+			r.doubt("%s; a repeat would settle it, or a larger --threshold if links differ by design", text)
 		default:
 			r.Notes = append(r.Notes, text)
 		}
@@ -182,6 +187,19 @@ func (r *Report) judgeRest() {
 		r.doubt("cannot judge %s, for want of a healthy partner", units.List(undecided, 8))
 	case e.MinBusBW == 0 && !slices.ContainsFunc(e.Lanes, func(lane Lane) bool { return len(lane.Ends) >= minToCompare }):
 		r.doubt("a single pair has nothing to be compared with; add a third, or give --min-busbw")
+	}
+}
+
+// noteOddUnits names those that have no like, and so were held against nothing when alone.
+func (r *Report) noteOddUnits() {
+	alike := map[string]int{}
+	for _, unit := range r.evidence.Units {
+		alike[unit.Kind]++
+	}
+	for _, unit := range r.evidence.Units {
+		if unit.Kind != "" && alike[unit.Kind] == 1 && len(alike) > 1 {
+			r.Notes = append(r.Notes, fmt.Sprintf("%s, with %s, is unlike the others, so its speed alone was not judged", unit.Name, units.Count(unit.Slots, "rank")))
+		}
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ncclbench/internal/hosthash"
+	"ncclbench/internal/launcher"
 )
 
 // contact is what a process tells all the others in the job's first Allgather.
@@ -30,6 +31,9 @@ type contact struct {
 func (w *watchdog) introduce() error {
 	j := w.job
 	own := contact{Hash: hosthash.Local()}
+	if j.Launcher.Kind == launcher.Hydra && !j.Launcher.OneHost() {
+		_ = os.Unsetenv("SLURMD_NODENAME") // this launcher gives every host the value from its own
+	}
 	copy(own.Name[:], hosthash.Name())
 	_, _ = rand.Read(own.Token[:]) // it never fails
 	bind := "127.0.0.1:0"

@@ -12,7 +12,7 @@ import (
 
 const (
 	// A batch lasts at least shortBatch times its overhead, and is not made longer than longBatch times.
-	shortBatch = 25
+	shortBatch = 50
 	longBatch  = 500
 
 	// minSamples are enough for batches of steadyBatch overheads, which average their own noise; shorter ones need minShortSamples to be called precise.

@@ -60,6 +60,8 @@ func Load(named string, by launcher.Launcher) (*Library, error) {
 	native.SetDefault("UCX_ERROR_SIGNALS", "")
 	native.SetDefault("UCX_DEBUG_SIGNO", "0")
 	native.SetDefault("IPATH_NO_BACKTRACE", "1")
+	// MPICH 5 leaves part of MPI_Finalize to a C exit handler, which Go never runs; its launcher then kills the job.
+	native.SetDefault("MPIR_CVAR_FINALIZE_ATEXIT", "0")
 	loaded, err := search(named, by).Open()
 	if err != nil {
 		return nil, err

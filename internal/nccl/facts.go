@@ -35,7 +35,7 @@ var (
 	choiceText    = regexp.MustCompile(`^\w+(?: \[([\w ]+)\])?: \d+ Bytes -> (.*)`)
 	algorithmText = regexp.MustCompile(`^Algo ([A-Za-z_]+) proto (\w+) channel\{Lo\.\.Hi\}=\{(\d+)\.\.(\d+)\}`)
 	kernelText    = regexp.MustCompile(`^Kernel (\w+) nchannels (\d+)`)
-	tuningText    = regexp.MustCompile(`NCCL INFO +(?:[\w ]+ \||.* Bytes -> )`)
+	tuningText    = regexp.MustCompile(`NCCL INFO +(?:[\w ]+ \||.* Bytes -> |Best tuning)`)
 )
 
 func isTuning(line string) bool { return tuningText.MatchString(line) }

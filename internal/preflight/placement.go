@@ -111,3 +111,17 @@ func (f Fleet) crowded(left []int, m matching) error {
 		f.Where(pair...), gpu.UUID, gpu.PCI,
 		"Give each rank its own through CUDA_VISIBLE_DEVICES, NCCL_TESTS_DEVICE or the launcher's GPU binding, or add --share-gpu")
 }
+
+// HostsWithIdleGPUs lists the hosts that show a GPU which no rank has.
+func (f Fleet) HostsWithIdleGPUs(seats []Seat) (hosts []string) {
+	taken, listed := map[string]bool{}, map[int]bool{}
+	for _, seat := range seats {
+		taken[seat.GPU.UUID] = true
+	}
+	for i, process := range f.Processes {
+		if !listed[process.Node] && slices.ContainsFunc(f.Surveys[i].GPUs, func(gpu backend.GPU) bool { return !taken[gpu.UUID] }) {
+			hosts, listed[process.Node] = append(hosts, process.Host), true
+		}
+	}
+	return hosts
+}

@@ -3,6 +3,7 @@
 package result
 
 import (
+	"slices"
 	"time"
 
 	"ncclbench/internal/exit"
@@ -199,4 +200,9 @@ func (r *Run) Groups() map[int][]Rank {
 		groups[rank.Group] = append(groups[rank.Group], rank)
 	}
 	return groups
+}
+
+// OnOneDevice reports whether the ranks have a single device among them, so that no data crosses a link.
+func OnOneDevice(ranks []Rank) bool {
+	return len(ranks) == 1 || !slices.ContainsFunc(ranks, func(rank Rank) bool { return rank.GPU == nil || rank.GPU.UUID != ranks[0].GPU.UUID })
 }

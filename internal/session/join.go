@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"runtime"
+	"slices"
 	"strconv"
 	"time"
 
@@ -23,6 +24,9 @@ import (
 const contextBytes = units.GiB
 
 func (p *process) claimOutputs() (err error) {
+	if slices.ContainsFunc(append(p.Outputs, p.Save), func(path string) bool { return path == "-" || path == "/dev/stdout" }) {
+		return exit.Usagef("a file cannot be written to standard output, where --format chooses what goes; name a real file")
+	}
 	for _, path := range p.Outputs {
 		if err := outfile.Probe(path); err != nil {
 			return exit.Usagef("%v", err)
@@ -161,6 +165,9 @@ func (p *process) assign(r *Rank) assignment {
 	})
 	for _, note := range fleet.Notes() {
 		r.Note(note)
+	}
+	if hosts := fleet.HostsWithIdleGPUs(seats); p.wantsEveryGPU && hosts != nil {
+		r.Note("not every GPU is tested on " + units.List(hosts, 4) + "; start one rank for each GPU, or use -g")
 	}
 	if r.Unwatched {
 		r.Note("the ranks cannot reach each other over TCP, so a timeout could not name the one that stopped; check NCCL_SOCKET_IFNAME and the firewall")

@@ -31,7 +31,7 @@ const DefaultDeadline = 2 * time.Minute
 // Options are the settings that every measuring command has. Those with JSON must be the same on all ranks.
 type Options struct {
 	Backend string
-	// Threads is the number of ranks in a process; 0 takes every visible GPU, or one under a launcher.
+	// Threads is the number of ranks in a process; 0 takes every visible GPU, or one in a job of several processes.
 	Threads    int
 	ShareGPU   bool `json:",omitempty"`
 	NullStream bool `json:",omitempty"`
@@ -63,6 +63,8 @@ type process struct {
 	target   record.Target
 	driver   backend.Driver
 	loading  time.Duration
+	// wantsEveryGPU is set if a GPU that no rank takes is worth a note.
+	wantsEveryGPU bool
 }
 
 // Run runs work on every rank, reports how it ended, and returns an error that only carries the exit code.
@@ -71,7 +73,8 @@ func Run(options Options, work func(*Rank) error) error {
 	p.recorder = record.New(result.Run{
 		Tool: "ncclbench", Version: version.String(), ID: strings.ToLower(rand.Text()[:8]), Args: os.Args, Backend: p.Backend,
 	}, p.Save, p.Document, p.Views...)
-	if p.Threads == 0 && (p.Backend == result.MPI || p.launcher.Kind != launcher.None) {
+	p.wantsEveryGPU = p.Threads == 0
+	if p.wantsEveryGPU && (p.Backend == result.MPI || !p.launcher.Alone()) {
 		p.Threads = 1
 	}
 	return exit.Silently(job.Run(job.Config{

@@ -16,6 +16,8 @@ const (
 	// deviceFarBelow is the same for a device's own memory, which nothing else uses.
 	deviceFarBelow = 0.7
 	shownProbes    = 5
+
+	betweenHosts = "Link between hosts"
 )
 
 type slowProbe struct {
@@ -32,7 +34,7 @@ func kindOf(run *result.Run, probe result.Probe) string {
 	case len(probe.Ranks) == 1:
 		return "Copy within host memory"
 	case first.Node != run.Ranks[probe.Ranks[1]].Node:
-		return "Link between hosts"
+		return betweenHosts
 	case first.GPU != nil && first.GPU.UUID == run.Ranks[probe.Ranks[1]].GPU.UUID:
 		return "Exchange within one GPU"
 	}
@@ -66,7 +68,11 @@ func slowProbes(run *result.Run) (slow []slowProbe) {
 			limit = deviceFarBelow
 		}
 		// A slow probe lies below the middle, where leaving it out moves the lower median here.
-		if like := sorted[len(sorted)/2]; probe.GBs < limit*like {
+		like := sorted[len(sorted)/2]
+		if len(sorted) <= 3 || kindOf(run, probe) == betweenHosts {
+			like = sorted[len(sorted)*3/4] // among three, one bad end spoils most of the links
+		}
+		if probe.GBs < limit*like {
 			slow = append(slow, slowProbe{probe, like})
 		}
 	}
@@ -87,13 +93,6 @@ func where(run *result.Run, probe result.Probe) string {
 	return text
 }
 
-// exercisesLinks reports whether data crossed between two devices.
-func exercisesLinks(run *result.Run) bool {
-	return slices.ContainsFunc(run.Ranks, func(rank result.Rank) bool {
-		return rank.Rank > 0 && (rank.GPU == nil || rank.GPU.UUID != run.Ranks[0].GPU.UUID)
-	})
-}
-
 // Judge returns a bad verdict if a probe is wrong or far below its like.
 func Judge(run *result.Run) error {
 	var faults []error
@@ -108,9 +107,6 @@ func Judge(run *result.Run) error {
 	}
 	if len(faults) > shownProbes {
 		faults = append(faults[:shownProbes], fmt.Errorf("and %d more; ncclbench diagnose can name the cause", len(faults)-shownProbes))
-	}
-	if run.Method.MinBusBW > 0 && len(run.Ranks) > 1 && !exercisesLinks(run) {
-		faults = append(faults, fmt.Errorf("--min-busbw %g cannot pass with one GPU: no link was exercised", run.Method.MinBusBW))
 	}
 	if faults == nil {
 		return nil

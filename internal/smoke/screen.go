@@ -32,7 +32,7 @@ func WriteScreen(w io.Writer, run *result.Run) error {
 		}
 		out.WriteString(".\n")
 	}
-	if len(run.Results) > 0 && !exercisesLinks(run) {
+	if len(run.Results) > 0 && result.OnOneDevice(run.Ranks) {
 		out.WriteString("With one device, no link was exercised.\n")
 	}
 	if run.Status == result.OK {

@@ -126,7 +126,7 @@ func linkRounds(nodes [][]int) (rounds [][][]int) {
 		rounds = append(rounds, across)
 	}
 	if len(nodes) > 1 && len(nodes)%2 == 1 {
-		rounds = append(rounds, rails(nodes[0], nodes[len(nodes)-1]))
+		rounds = append(rounds, rails(nodes[0], nodes[len(nodes)-1]), rails(nodes[1], nodes[len(nodes)-1]))
 	}
 	return rounds
 }

@@ -68,7 +68,7 @@ func (g *Gate) Judge(rows []result.Row) {
 
 func (g *Gate) holdToFloor(row result.Row, floor float64) {
 	switch ranks := g.groups[row.Group]; {
-	case len(ranks) == 1 || !row.Moved():
+	case result.OnOneDevice(ranks) || !row.Moved():
 		g.slow.add("--min-busbw %g cannot pass for %s: no link was exercised", floor, row.Case)
 	case *row.BusBW < floor:
 		g.slow.add("%s reached %s GB/s busbw, below --min-busbw %g", row.Case, units.Number(*row.BusBW), floor)

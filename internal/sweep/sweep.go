@@ -23,7 +23,7 @@ import (
 // be long enough to spread them over time, and short enough that rows keep coming.
 const (
 	firstBlockBytes = units.MiB
-	blockTime       = 500 * time.Millisecond
+	blockTime       = time.Second
 	maxBlockCases   = 64
 	// callsPerCase is about how many operations a large case takes.
 	callsPerCase = 4
@@ -139,7 +139,7 @@ func (s *sweeper) cycle(number int, deliver func([]result.Row)) {
 		s.newConnections = number == 0 && (i == 0 || s.series[i-1].Collective != series.Collective)
 		var all []result.Row
 		for cases := s.plan.Cases(series, s.sizes, s.groups.Sizes()); len(cases) > 0; {
-			length := job.Share(s.Team, blockLength(cases, all))
+			length := job.Share(s.Team, blockLength(cases, all, s.Method))
 			rows := s.block(cases[:length], number)
 			if s.Rank.Rank == 0 {
 				all = append(all, rows...)
@@ -178,15 +178,17 @@ func (s *sweeper) block(cases []plan.Case, cycle int) (rows []result.Row) {
 
 // blockLength returns how many of the cases to measure next, given the series' rows so far.
 // It never parts a size's two placements.
-func blockLength(cases []plan.Case, done []result.Row) int {
+func blockLength(cases []plan.Case, done []result.Row, m result.Method) int {
+	// A fixed count has one batch, so nothing to interleave; and nothing bounds how long its batches are.
+	alone := m.Iterations > 0 || m.Aggregate > 1 || m.GraphLaunches > 0
 	var microsPerByte float64
 	for _, row := range done[max(0, len(done)-2):] {
 		microsPerByte = max(microsPerByte, row.Time/float64(max(1, row.Bytes)))
 	}
 	var expected float64
 	for i, c := range cases {
-		expected += callsPerCase * microsPerByte * float64(c.Size)
-		full := i >= maxBlockCases || expected > float64(blockTime.Microseconds()) || done == nil && c.Size > firstBlockBytes
+		expected += max(1e6*m.MaxSeconds, callsPerCase*microsPerByte*float64(c.Size))
+		full := alone || i >= maxBlockCases || expected > float64(blockTime.Microseconds()) || done == nil && c.Size > firstBlockBytes
 		if full && i > 0 && !c.InPlace {
 			return i
 		}
