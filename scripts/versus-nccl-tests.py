@@ -31,13 +31,14 @@ raw = {}
 
 
 class Launch:
-    """One whole process: its seconds, and its microseconds by collective, type, op, size and placement."""
+    """One whole process: its seconds, and its microseconds by collective, size and placement."""
 
-    def __init__(self, ranks, command, check=True, bind="none"):
+    def __init__(self, ranks, command, check=True, bind="none", settings=None):
         if ranks > 1:
             command = ["mpirun", "--bind-to", bind, "-np", str(ranks), *command]
+        environment = {name: value for name, value in (os.environ | ENVIRONMENT | (settings or {})).items() if value}
         started = time.perf_counter()
-        done = subprocess.run(command, env=os.environ | ENVIRONMENT, capture_output=True, text=True, timeout=300)
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
         self.seconds, self.output, self.times = time.perf_counter() - started, done.stdout, {}
         if check and done.returncode:
             raise SystemExit(f"{command} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
@@ -177,7 +178,22 @@ def mpi():
             report(f"mpi backend, {size} B", f"C loop: {theirs:.2f} µs", f"{own:.2f} µs", outcome, target)
 
 
-PARTS = {part.__name__: part for part in (speed, types, spread, fidelity, batches, memory, kernels, mpi)}
+def tune():
+    command = [str(HERE / "ncclbench"), "tune", "allreduce", "--share-gpu", "--format", "json"]
+    own = Launch(2, command, settings={"NCCL_MAX_CTAS": ""})
+    outcome = raw["tune"] = json.loads(own.output)["collectives"][0]
+    theirs = 0
+    for tried in [{}, *outcome["tried"]]:
+        settings = {}
+        if "algorithm" in tried:
+            settings |= {"NCCL_ALGO": "allreduce:" + tried["algorithm"], "NCCL_PROTO": "allreduce:" + tried["protocol"]}
+        if "channels" in tried:
+            settings |= dict.fromkeys(("NCCL_MIN_CTAS", "NCCL_MAX_CTAS"), str(tried["channels"]))
+        theirs += peer(2, "allreduce", "-b 8 -e 1G -f 2", settings=settings).seconds
+    report_seconds(f"the default and {len(outcome['tried'])} settings, allreduce to 1 GiB, 2 ranks", theirs, own.seconds, "3x")
+
+
+PARTS = {part.__name__: part for part in (speed, types, spread, fidelity, batches, memory, kernels, mpi, tune)}
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("folder", type=Path)
 parser.add_argument("--only", default=",".join(PARTS), help="the parts to run (default: %(default)s)")

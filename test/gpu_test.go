@@ -164,26 +164,22 @@ func TestGPUTune(t *testing.T) {
 	if sharing(t, 2, "tune allreduce"+sizes).run(t).exits(0).decode(&report); len(report.Collectives[0].Tried) < 4 {
 		t.Fatalf("tried only %v", report.Collectives[0].Tried)
 	}
-	// The medians of fresh launches, by size.
-	fresh := func(env ...string) map[int64]float64 {
-		times, medians := map[int64][]float64{}, map[int64]float64{}
-		for range 3 {
-			for _, row := range sharing(t, 2, "allreduce"+sizes, env...).run(t).passes(2, 1).Results {
-				if row.Placement == result.OutOfPlace {
-					times[row.Bytes] = append(times[row.Bytes], row.Time)
-					medians[row.Bytes] = stats.Median(times[row.Bytes])
-				}
-			}
-		}
-		return medians
+	fresh := func(env ...string) []result.Row {
+		return sharing(t, 2, "allreduce"+sizes, env...).run(t).passes(2, 1).Results
 	}
 	for _, advice := range report.Collectives[0].Recommendations {
 		sharing(t, 2, "run all -e 1M -f 100 -n 1 --format json", advice.Environment...).run(t).passes(2, 14)
-		before, after := fresh(), fresh(advice.Environment...)
+		gains := map[int64][]float64{}
+		for range 3 { // in turn, since a machine's speed drifts
+			before := fresh()
+			for i, after := range fresh(advice.Environment...) {
+				gains[after.Bytes] = append(gains[after.Bytes], 100*(1-after.Time/before[i].Time))
+			}
+		}
 		// This is for the reader to judge: a test that depends on timing would be flaky.
 		for _, e := range advice.Sizes {
 			if e.Confirmed {
-				t.Logf("%s at %d bytes: promised %.1f%%, gained %.1f%%", advice.Setting, e.Bytes, e.GainPercent(), 100*(1-after[e.Bytes]/before[e.Bytes]))
+				t.Logf("%s at %d bytes: promised %.1f%%, gained %.1f%%", advice.Setting, e.Bytes, e.GainPercent(), stats.Median(gains[e.Bytes]))
 			}
 		}
 	}

@@ -60,8 +60,6 @@ func Load(named string, by launcher.Launcher) (*Library, error) {
 	native.SetDefault("UCX_ERROR_SIGNALS", "")
 	native.SetDefault("UCX_DEBUG_SIGNO", "0")
 	native.SetDefault("IPATH_NO_BACKTRACE", "1")
-	// MPICH 5 leaves part of MPI_Finalize to a C exit handler, which Go never runs; its launcher then kills the job.
-	native.SetDefault("MPIR_CVAR_FINALIZE_ATEXIT", "0")
 	loaded, err := search(named, by).Open()
 	if err != nil {
 		return nil, err
@@ -112,8 +110,15 @@ func (l *Library) Init() (*Comm, error) {
 	return l.comm(world)
 }
 
-// Finalize ends MPI.
-func (l *Library) Finalize() error { return l.call("MPI_Finalize") }
+// Finalize ends MPI. Nothing of the library may be used afterwards.
+func (l *Library) Finalize() error {
+	if err := l.call("MPI_Finalize"); err != nil || l.openMPI {
+		return err
+	}
+	// MPICH 5 says goodbye to its launcher in a C exit handler, without which the launcher
+	// kills the job. Go runs no such handlers when it exits, but unloading runs this library's.
+	return l.native.Unload()
+}
 
 // Abort asks the launcher to end every process of the job with code. It may be
 // called from any thread, as a last resort: MPI does not promise that this works.

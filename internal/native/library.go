@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Library is a loaded shared library. It is never unloaded.
+// Library is a loaded shared library.
 type Library struct {
 	name   string
 	handle uintptr
@@ -36,6 +36,9 @@ func Open(name string) (*Library, error) {
 	}
 	return &Library{name: name, handle: handle}, nil
 }
+
+// Unload runs the library's exit handlers and unmaps it, unless another library holds it.
+func (l *Library) Unload() error { return purego.Dlclose(l.handle) }
 
 // Symbol returns the address of a symbol, or 0 if the library lacks it.
 func (l *Library) Symbol(name string) Address {
