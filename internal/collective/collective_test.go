@@ -36,7 +36,7 @@ func TestSizesAndBandwidths(t *testing.T) {
 func TestMatrixAsPeopleSaveIt(t *testing.T) {
 	want := Matrix{{0, 32}, {1024, 0}}
 	for _, text := range []string{
-		"0 40\n1024 0", "0\t40\r\n1024\t0\r\n", "\ufeff0,40,\n1024, 0,\n,,\n", "# bytes\n\n0;40 // to 1\n\"1024\";0\n", "0 4e1\n1024.0 0\n",
+		"0 40\n1024 0", "0\t40\r\n1024\t0\r\n", "\ufeff0,40,\n1024, 0,\n,,\n", "# bytes\n\n0;40 // to 1\n\"1024\";0\n", "0 4e1\r1024.0 0\r",
 		"\xff\xfe0\x00 \x004\x000\x00\n\x001\x000\x002\x004\x00 \x000\x00",
 	} {
 		if got, err := ReadMatrix(strings.NewReader(text), 1); err != nil || !reflect.DeepEqual(got, want) {
@@ -45,7 +45,7 @@ func TestMatrixAsPeopleSaveIt(t *testing.T) {
 	}
 	for text, cause := range map[string]string{
 		"0 1\n\n2\n": "line 3 has 1 cell, but the first row has 2", "0 1\n": "must be square", "a b\n0 1": `line 1: cell 1: "a"`, "": "no rows",
-		"0;1,5\n2;3": `"1,5" is not a number`, "0,,1": "cell 2", "0 1,024\n1,024 0": "cell 1", "-1": "not a number", "1e17": "limit",
+		"0;1,5\n2;3": `"1,5" is not a number`, "0,,1": "cell 2", "0;4.096": "fraction or thousands", "0 1,024\n1,024 0": "cell 1", "-1": "not a number", "1e17": "limit",
 		"0\n0\n0": "line 2", strings.Repeat("1 ", MaxMatrixRanks+1): "limit",
 	} {
 		if _, err := ReadMatrix(strings.NewReader(text), 1); err == nil || !strings.Contains(err.Error(), cause) {

@@ -2,9 +2,11 @@ package collective
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -30,6 +32,7 @@ func ReadMatrix(file io.Reader, scale float64) (Matrix, error) {
 	limited := &io.LimitedReader{R: file, N: MaxMatrixBytes + 1}
 	lines := bufio.NewScanner(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxMatrixLine)
+	lines.Split(scanLines)
 	var matrix Matrix
 	for number := 1; lines.Scan() && limited.N > 0; number++ {
 		row, err := parseRow(lines.Text(), scale)
@@ -63,6 +66,8 @@ func ReadMatrix(file io.Reader, scale float64) (Matrix, error) {
 	return matrix, nil
 }
 
+var thousands = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+
 func parseRow(line string, scale float64) ([]int64, error) {
 	line, _, _ = strings.Cut(line, "#")
 	line, _, _ = strings.Cut(line, "//")
@@ -76,7 +81,11 @@ func parseRow(line string, scale float64) ([]int64, error) {
 	}
 	row := make([]int64, len(cells))
 	for i, cell := range cells {
-		bytes, err := parseAmount(strings.Trim(cell, `" `))
+		cell = strings.Trim(cell, `" `)
+		if thousands.MatchString(cell) {
+			return nil, fmt.Errorf("cell %d: %q may be a fraction or thousands; write it without the point", i+1, cell)
+		}
+		bytes, err := parseAmount(cell)
 		if err != nil {
 			return nil, fmt.Errorf("cell %d: %w; cells are plain byte counts, with no header or thousands separator", i+1, err)
 		}
@@ -86,6 +95,14 @@ func parseRow(line string, scale float64) ([]int64, error) {
 		row[i] = alignDown(int64(bytes * scale))
 	}
 	return row, nil
+}
+
+// scanLines also ends a line at a lone carriage return, as some spreadsheets do.
+func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
+		return end + 1, data[:end], nil
+	}
+	return bufio.ScanLines(data, atEOF)
 }
 
 // busiest returns the most bytes that any of the first ranks sends or receives.
