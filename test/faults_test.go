@@ -53,9 +53,9 @@ func (v victims) signal(rank int, signal syscall.Signal) {
 }
 
 func (v victims) awaitRows() {
-	v.eventually("the first saved rows", func() bool {
+	v.eventually("the first rows, saved and shown", func() bool {
 		run, err := readResult(v.saved)
-		return err == nil && len(run.Results) > 0
+		return err == nil && len(run.Results) > 0 && strings.Contains(v.stdout.String(), " 8 B ")
 	})
 }
 

@@ -130,6 +130,12 @@ func TestGPUKeepsTheUsersLogFile(t *testing.T) {
 func TestGPUExplain(t *testing.T) {
 	onGPU(t, true)
 	for ranks, forced := range map[int]result.Choice{2: {Algorithm: "Tree", Protocol: "Simple"}, 4: {Algorithm: "Ring", Protocol: "LL"}} {
+		// For the reader to judge: the log of choices must be off again when the timing starts.
+		var latencies []float64
+		for _, flag := range []string{"", "--explain", "--explain", ""} {
+			latencies = append(latencies, sharing(t, ranks, "allreduce -e 8 --format json "+flag).run(t).passes(ranks, 1).Results[0].Time)
+		}
+		t.Logf("%d ranks, 8 B without, with, with and without --explain: %.2f µs", ranks, latencies)
 		run := sharing(t, ranks, "allreduce -e 4M -f 80 --explain --format json", "NCCL_ALGO=allreduce:"+forced.Algorithm, "NCCL_PROTO=allreduce:"+forced.Protocol).
 			run(t).passes(ranks, 1)
 		if wrong := slices.IndexFunc(run.Results, func(row result.Row) bool {
