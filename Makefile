@@ -1,5 +1,6 @@
 PREFIX ?= /usr/local
-GO_BUILD = CGO_ENABLED=0 go build -trimpath
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-X ncclbench/internal/version.release=$(VERSION)"
 
 .PHONY: build run test test-race test-launchers lint gpu-tests dist install clean
 

@@ -3,7 +3,7 @@ package version
 
 import "runtime/debug"
 
-// release is set by the linker in the archives.
+// release is set by the Makefile.
 var release string
 
 // String returns the release or, failing that, what Go stamped from the repository: its tag, or its commit and date.
