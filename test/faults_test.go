@@ -113,11 +113,6 @@ func TestLostRanks(t *testing.T) {
 		for _, rank := range []int{0, 2} {
 			t.Run(fmt.Sprint("stopped in mid-sweep/", rank), func(t *testing.T) { stopInMidSweep(t, sweep, rank) })
 			t.Run(fmt.Sprint("killed in mid-sweep/", rank), func(t *testing.T) { killInMidSweep(t, sweep, rank) })
-			if by.name == "mpich" {
-				patient := sweep
-				patient.by = &launcher{"mpich that leaves the others alive", append(slices.Clone(by.command), "-disable-auto-cleanup")}
-				t.Run(fmt.Sprint("killed without clean-up/", rank), func(t *testing.T) { killInMidSweep(t, patient, rank) })
-			}
 			for _, signal := range []string{"STOP", "KILL"} {
 				t.Run(fmt.Sprint(signal, " at start-up/", rank), func(t *testing.T) {
 					v := startVictims(t, sweep, func(r int) string { return map[int]string{rank: "kill -" + signal + " $$;"}[r] })

@@ -65,6 +65,8 @@ func startWatchdog(j *Job) *watchdog {
 	}
 	go func() {
 		sig := (<-signals).(syscall.Signal)
+		// A stopped process may be woken only to be ended. It must first hear that the job has been reported.
+		time.Sleep(lookEvery / 2)
 		// When one process exits with a bad verdict, the launcher hurries the others along.
 		if code := w.outcome.Load(); code != nil {
 			os.Exit(int(*code))
