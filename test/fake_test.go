@@ -112,7 +112,7 @@ func TestNotesOnFakes(t *testing.T) {
 
 func TestFaultsOnFakes(t *testing.T) {
 	saved := filepath.Join(t.TempDir(), "result.json")
-	sweep := launch{by: openMPI(t), ranks: 3, args: "broadcast -r 1 -b 512 -e 2M -f 4096 -n 1 -T 1 --save " + saved}
+	sweep := launch{by: openMPI(t), ranks: 3, args: "broadcast -r 1 -b 512 -e 2M -f 4096 -n 1 -T 3 --save " + saved}
 	for _, c := range []struct {
 		fault  string
 		code   int
@@ -133,8 +133,10 @@ func TestFaultsOnFakes(t *testing.T) {
 
 func TestSmokeOnFakes(t *testing.T) {
 	smoke := launch{args: "smoke -e 256K"}
-	onFakes(t, smoke, "FAKE_FAULT=slow", "FAKE_FAULT_GPU=3").run(t).exits(1).prints(`FAIL: Link within a host is far below its like: ranks 0, 3 .*GPU 3 at 0000:03`)
-	onFakes(t, smoke, "FAKE_FAULT=slow", "FAKE_FAULT_GPU=1", "FAKE_GPUS=0,1,2", "SLURM_STEP_NUM_TASKS=1").run(t).exits(1).prints("3 × Fake GPU", "FAIL: Link")
+	onFakes(t, smoke, "FAKE_FAULT=slow", "FAKE_FAULT_GPU=3").run(t).exits(1).prints("FAIL: .* far below its like").
+		says(`Link within a host is far below its like: ranks 0, 3 .*GPU 3 at 0000:03`)
+	onFakes(t, smoke, "FAKE_FAULT=slow", "FAKE_FAULT_GPU=1", "FAKE_GPUS=0,1,2", "SLURM_STEP_NUM_TASKS=1").run(t).exits(1).prints("3 × Fake GPU").
+		says("Link within a host is far below its like: ranks 0-1")
 	onFakes(t, smoke, "FAKE_FAULT=slowcopy", "FAKE_FAULT_GPU=2").run(t).exits(1).says(`Copy within Fake GPU is far below its like: rank 2 `)
 	onFakes(t, smoke, "FAKE_GPUS=0").run(t).exits(0).prints("no link was exercised", "(?m)^PASS")
 	smoke.args += " --share-gpu -g 2 --min-busbw 0.0000001"
