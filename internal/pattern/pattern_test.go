@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -104,15 +105,20 @@ func TestExpectedDataIsWhatANaiveCollectiveGives(t *testing.T) {
 	}
 }
 
-func TestMovedDataOnThousandsOfRanks(t *testing.T) {
+func TestEveryCollectiveOnThousandsOfRanks(t *testing.T) {
+	const ranks = 4096
 	for _, c := range collective.All {
-		if !c.Reduces && c != collective.AllToAll && c != collective.AllToAllV {
-			rapid.Check(t, func(t *rapid.T) {
-				holdAgainstNaive(t, c, dtype.Half, dtype.Sum, rapid.IntRange(300, 600).Draw(t, "ranks"), 16*600)
-			})
+		size := int64(16 * ranks)
+		if c == collective.AllReduce || c == collective.Reduce {
+			size = 1024
 		}
+		// One example each, since all the ranks' blocks together number in the millions.
+		var once sync.Once
+		rapid.Check(t, func(t *rapid.T) { once.Do(func() { holdAgainstNaive(t, c, dtype.Bfloat16, dtype.Sum, ranks, size) }) })
 	}
-	// Every sender's block must differ from every other's.
+}
+
+func TestEverySendersBlockDiffers(t *testing.T) {
 	shape := collective.AllToAll.Shape(16*4096, 1, 4096, 0, nil)
 	_, expected := new(pattern.Source).Regions(shape, shape.Layout(77), dtype.Int8, dtype.Sum, 77, 1)
 	output, seen := patterntest.Materialize(expected), map[string]bool{}
