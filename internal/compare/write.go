@@ -2,7 +2,6 @@ package compare
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -155,7 +154,5 @@ func writeMarkdown(w io.Writer, c *Comparison) error {
 }
 
 func writeJSON(w io.Writer, c *Comparison) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(c)
+	return report.WriteJSON(w, c)
 }

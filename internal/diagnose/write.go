@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"regexp"
@@ -72,9 +71,7 @@ func (r *Report) WriteText(w io.Writer) error {
 
 // WriteJSON writes the whole report.
 func (r *Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
+	return report.WriteJSON(w, r)
 }
 
 // hostWord keeps a name from a log from meaning anything to a shell or a hostfile.

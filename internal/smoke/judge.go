@@ -57,8 +57,8 @@ func byKind(run *result.Run) (kinds []string, speeds map[string][]float64) {
 	return kinds, speeds
 }
 
-// slowProbes holds each probe against the lower median of the others of its kind, so
-// that a few links that are faster by design do not condemn the rest.
+// slowProbes holds each probe against the lower median of the others of its kind, so that
+// a few links that are faster by design do not condemn the rest. Between hosts, and among three, it takes the upper quartile.
 func slowProbes(run *result.Run) (slow []slowProbe) {
 	_, speeds := byKind(run)
 	for _, probe := range run.Probes {

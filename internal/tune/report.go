@@ -2,7 +2,6 @@ package tune
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -38,9 +37,7 @@ func (l *Live) Report(run *result.Run) *Report {
 
 // WriteJSON writes the whole report.
 func (r *Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
+	return report.WriteJSON(w, r)
 }
 
 // WriteText shows each collective's ranges, and the lines to set.
