@@ -51,7 +51,7 @@ type question struct {
 	Trials []Trial
 }
 
-// lab is one rank's communicators, one for each setting.
+// lab is one rank's communicators.
 type lab struct {
 	*measure.Bench
 	whole   *group.Groups
@@ -59,13 +59,13 @@ type lab struct {
 	enabled []nccl.Enabled
 	// channelLimit is 0 unless ranks share a GPU.
 	channelLimit int
-	comms        map[Setting]backend.Comm
-	opened       []Setting
+	comms        map[Instance]backend.Comm
+	opened       []Instance
 }
 
 // Run is one rank's part in the tuning.
 func (l *Live) Run(rank *session.Rank) error {
-	b := &lab{Bench: &measure.Bench{Rank: rank, Method: l.Plan.Method}, whole: group.Whole(rank.Size), comms: map[Setting]backend.Comm{}}
+	b := &lab{Bench: &measure.Bench{Rank: rank, Method: l.Plan.Method}, whole: group.Whole(rank.Size), comms: map[Instance]backend.Comm{}}
 	b.Method.Explain, b.Method.MaxSeconds = true, readingSeconds
 	var err error
 	if b.series, _, err = l.Plan.Expand(rank.Abilities, b.whole.Sizes()); err != nil {
@@ -78,7 +78,7 @@ func (l *Live) Run(rank *session.Rank) error {
 		b.channelLimit = gpu.SharedChannels(rank.Crowd)
 	}
 	b.Once(func() { b.Driver.LogChoices(true) })
-	b.open(Setting{})
+	b.open(Instance{})
 	b.Once(func() { b.Driver.LogChoices(false) })
 	if rank.Rank == 0 {
 		b.enabled = b.Driver.Enabled()
@@ -152,8 +152,9 @@ func (b *lab) channels() []int {
 	return slices.DeleteFunc(slices.Clone(channelCounts), func(count int) bool { return b.channelLimit > 0 && count >= b.channelLimit })
 }
 
-// open makes a setting's communicator. NCCL reads the two variables anew for each.
-func (b *lab) open(setting Setting) {
+// open makes a communicator. NCCL reads the two variables anew for each.
+func (b *lab) open(instance Instance) {
+	setting := instance.Setting
 	var collectives []string
 	for _, e := range b.enabled {
 		if e.Algorithm == setting.Algorithm && e.Protocol == setting.Protocol {
@@ -176,52 +177,52 @@ func (b *lab) open(setting Setting) {
 	if err != nil {
 		b.Fail(fmt.Errorf("with %s: %w", setting, err))
 	}
-	b.comms[setting], b.opened = comm, append(b.opened, setting)
+	b.comms[instance], b.opened = comm, append(b.opened, instance)
 }
 
 // makeRoom closes the oldest communicators that are not needed, if memory is short. To close one takes long, so most stay.
 func (b *lab) makeRoom(needed []Trial) {
-	for _, setting := range slices.Clone(b.opened) {
+	for _, instance := range slices.Clone(b.opened) {
 		if room, _ := b.Room(); 2*room > commBytes {
 			return
 		}
-		if !slices.ContainsFunc(needed, func(t Trial) bool { return t.Setting == setting }) {
-			b.close(setting, backend.Comm.Close)
+		if !slices.ContainsFunc(needed, func(t Trial) bool { return t.Instance == instance }) {
+			b.close(instance, backend.Comm.Close)
 		}
 	}
 }
 
-func (b *lab) close(setting Setting, how func(backend.Comm) error) {
-	if err := how(b.comms[setting]); err != nil {
+func (b *lab) close(instance Instance, how func(backend.Comm) error) {
+	if err := how(b.comms[instance]); err != nil {
 		b.Fail(err)
 	}
-	delete(b.comms, setting)
-	b.opened = slices.DeleteFunc(b.opened, func(s Setting) bool { return s == setting })
+	delete(b.comms, instance)
+	b.opened = slices.DeleteFunc(b.opened, func(i Instance) bool { return i == instance })
 }
 
 func (b *lab) serve(q question) []Reading {
 	tasks := make([]measure.Task, len(q.Trials))
 	for i, trial := range q.Trials {
-		if b.comms[trial.Setting] == nil {
+		if b.comms[trial.Instance] == nil {
 			b.makeRoom(q.Trials)
-			b.open(trial.Setting)
+			b.open(trial.Instance)
 		}
-		tasks[i] = measure.Task{Case: plan.Case{Series: b.series[q.Series], Size: trial.Size}, Groups: b.whole, Comm: b.comms[trial.Setting]}
+		tasks[i] = measure.Task{Case: plan.Case{Series: b.series[q.Series], Size: trial.Size}, Groups: b.whole, Comm: b.comms[trial.Instance]}
 	}
 	readings := make([]Reading, len(tasks))
-	var failed []Setting
+	var failed []Instance
 	for i, outcome := range b.Measure(tasks) {
 		switch {
 		case outcome.Failures != nil:
-			readings[i].Fault, failed = outcome.Failures[0].Message, append(failed, q.Trials[i].Setting)
+			readings[i].Fault, failed = outcome.Failures[0].Message, append(failed, q.Trials[i].Instance)
 		case outcome.Rows[0].Check == result.Wrong:
 			readings[i].Fault = "wrong data at " + outcome.Rows[0].Fault.String()
 		default:
 			readings[i] = Reading{Micros: outcome.Rows[0].Time, Choice: outcome.Rows[0].Choice}
 		}
 	}
-	for _, setting := range job.Share(b.Team, failed) {
-		b.close(setting, backend.Comm.Abort)
+	for _, instance := range job.Share(b.Team, failed) {
+		b.close(instance, backend.Comm.Abort)
 	}
 	return readings
 }

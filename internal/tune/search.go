@@ -8,8 +8,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
 	"ncclbench/internal/result"
 )
 
@@ -23,9 +21,9 @@ const (
 	// channelSeeds is how many winners, besides the default, are tried with each channel count.
 	channelSeeds = 1
 	maxLeaders   = 3
-	// A gain must stand minScore standard errors above zero, over confirmRounds pairs of fresh readings.
-	confirmRounds = 10
-	minScore      = 4
+
+	// screened is the number of the instances that the screening uses.
+	screened = 0
 )
 
 // Search tunes one series.
@@ -65,11 +63,11 @@ func (s *Search) Run() (Outcome, error) {
 }
 
 // compare times settings beside the default at one size. It leaves out those that are, or turn out, broken.
-func (s *Search) compare(settings []Setting, size int64) (base Reading, readings map[Setting]Reading) {
+func (s *Search) compare(settings []Setting, instance int, size int64) (base Reading, readings map[Setting]Reading) {
 	var trials []Trial
 	for _, setting := range append([]Setting{{}}, settings...) {
 		if s.broken[setting] == "" && s.broken[Setting{}] == "" {
-			trials = append(trials, Trial{setting, size})
+			trials = append(trials, Trial{Instance{setting, instance}, size})
 		}
 	}
 	readings = map[Setting]Reading{}
@@ -100,7 +98,7 @@ func (s *Search) screen(settings []Setting) {
 		if len(live) == 0 && s.defaults[i] != nil {
 			continue
 		}
-		base, readings := s.compare(live, size)
+		base, readings := s.compare(live, screened, size)
 		s.defaults[i], least = base.Choice, min(least, base.Micros)
 		live = slices.DeleteFunc(live, func(setting Setting) bool {
 			reading, works := readings[setting]
@@ -148,72 +146,4 @@ func simplestFirst(leaders []Setting) (finalists []Setting) {
 		}
 	}
 	return append(finalists, slices.DeleteFunc(leaders, func(s Setting) bool { return s.Channels == 0 })...)
-}
-
-// confirm measures the finalists afresh: many times where they seemed to gain, and once elsewhere to learn their cost.
-func (s *Search) confirm(finalists []Setting) (confirmed []Recommendation) {
-	effects := map[Setting][]Effect{}
-	for i, size := range s.Sizes {
-		bases, times := map[Setting][]float64{}, map[Setting][]float64{}
-		hopeful := slices.DeleteFunc(slices.Clone(finalists), func(setting Setting) bool { return s.gains[setting][i] < s.worthwhile()/2 })
-		for round, settings := 0, finalists; round < confirmRounds && len(settings) > 0; round, settings = round+1, hopeful {
-			base, readings := s.compare(settings, size)
-			for setting, reading := range readings {
-				bases[setting], times[setting] = append(bases[setting], base.Micros), append(times[setting], reading.Micros)
-			}
-		}
-		for setting := range times {
-			effects[setting] = append(effects[setting], s.effect(size, bases[setting], times[setting]))
-		}
-	}
-	for _, setting := range finalists {
-		if s.broken[setting] == "" && s.broken[Setting{}] == "" {
-			confirmed = append(confirmed, Recommendation{setting, setting.Environment(s.Series.Collective), effects[setting]})
-		}
-	}
-	return confirmed
-}
-
-func (s *Search) effect(size int64, bases, times []float64) Effect {
-	gains := make([]float64, len(times))
-	for i := range gains {
-		gains[i] = math.Log(bases[i] / times[i])
-	}
-	mean, deviation := stat.MeanStdDev(gains, nil)
-	return Effect{
-		Bytes: size, Default: stat.GeometricMean(bases, nil), Tuned: stat.GeometricMean(times, nil),
-		Confirmed: len(gains) == confirmRounds && mean >= s.worthwhile() && mean >= minScore*stat.StdErr(deviation, confirmRounds),
-	}
-}
-
-// rank picks each size's best confirmed setting, joins the sizes into ranges, and recommends the settings that won one.
-func (s *Search) rank(finalists []Recommendation) {
-	won := map[Setting]bool{}
-	var ratios []float64
-	for i, size := range s.Sizes {
-		next := Range{From: size, To: size, Default: "unknown"}
-		if choice := s.defaults[i]; choice != nil {
-			next.Default = Setting{Algorithm: choice.Algorithm, Protocol: choice.Protocol}.String()
-		}
-		ratio := 1.0
-		for f, finalist := range finalists {
-			// The finalists are in order of preference, and a later one must be clearly better.
-			if e := finalist.Sizes[i]; e.Confirmed && (next.Best == nil || e.Tuned/e.Default < ratio*(1-s.Threshold)) {
-				next.Best, ratio = &finalists[f].Setting, e.Tuned/e.Default
-			}
-		}
-		if ranges, last := s.outcome.Ranges, len(s.outcome.Ranges)-1; last < 0 || ranges[last].Default != next.Default || ranges[last].Best != next.Best {
-			s.outcome.Ranges, ratios = append(s.outcome.Ranges, next), nil
-		}
-		ratios = append(ratios, ratio)
-		current := &s.outcome.Ranges[len(s.outcome.Ranges)-1]
-		if current.To = size; next.Best != nil {
-			current.GainPercent, won[*next.Best] = 100*(1-stat.GeometricMean(ratios, nil)), true
-		}
-	}
-	for _, finalist := range finalists {
-		if won[finalist.Setting] {
-			s.outcome.Recommendations = append(s.outcome.Recommendations, finalist)
-		}
-	}
 }

@@ -46,6 +46,20 @@ func TestNoiseAloneGivesNoRecommendation(t *testing.T) {
 	}
 }
 
+// The screening picks the luckiest of many communicators, whose luck no launch would repeat.
+func TestALuckyCommunicatorGivesNoRecommendation(t *testing.T) {
+	for seed := range uint64(50) {
+		outcome, _ := search(seed, func(trial Trial, reading *Reading) {
+			if trial.Instance == (Instance{treeLL, int(seed % 2)}) {
+				reading.Micros *= 0.88
+			}
+		})
+		if len(outcome.Recommendations) > 0 {
+			t.Errorf("seed %d: recommended %v", seed, outcome.Recommendations[0].Setting)
+		}
+	}
+}
+
 func treeGainsWhenSmall(trial Trial, reading *Reading) {
 	if trial.Setting.Algorithm == "Tree" && trial.Setting.Protocol == "LL" {
 		reading.Micros *= map[bool]float64{true: 0.9, false: 3}[trial.Size <= units.KiB]

@@ -2,7 +2,7 @@
 //
 // The search is a pure function of a lab that times settings. It screens many
 // with few samples, which favours the lucky, so a gain is only reported once it
-// has held on fresh samples, taken in turn with the default's.
+// has held on fresh communicators, timed in turn with the default's.
 package tune
 
 import (
@@ -60,10 +60,17 @@ func (s Setting) Environment(collective string) (lines []string) {
 	return lines
 }
 
-// Trial is a setting at a size.
-type Trial struct {
+// Instance is one of the communicators that are made with a setting. Two of them
+// differ a little in speed for as long as they live, as two launches do.
+type Instance struct {
 	Setting Setting
-	Size    int64
+	Number  int
+}
+
+// Trial is an instance at a size.
+type Trial struct {
+	Instance
+	Size int64
 }
 
 // Reading is how a trial went.

@@ -1,0 +1,107 @@
+package tune
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+// A gain must show on each of freshInstances new pairs of communicators, which are read
+// roundsEach times, and over all of them stand minScore standard errors above zero.
+const (
+	freshInstances = 3
+	roundsEach     = 4
+	minScore       = 4
+)
+
+// pairedTimes are a setting's times at one size, and the default's that were taken beside them.
+type pairedTimes struct{ base, tuned []float64 }
+
+// confirm measures the finalists afresh: many times where they seemed to gain, and once elsewhere to learn their cost.
+func (s *Search) confirm(finalists []Setting) (confirmed []Recommendation) {
+	times := map[Setting][]pairedTimes{}
+	for _, setting := range finalists {
+		times[setting] = make([]pairedTimes, len(s.Sizes))
+	}
+	read := func(instance, rounds int, hopeful bool) {
+		for i, size := range s.Sizes {
+			settings := slices.DeleteFunc(slices.Clone(finalists), func(setting Setting) bool {
+				return s.gains[setting][i] >= s.worthwhile()/2 != hopeful
+			})
+			for round := 0; round < rounds && len(settings) > 0; round++ {
+				base, readings := s.compare(settings, instance, size)
+				for setting, reading := range readings {
+					p := &times[setting][i]
+					p.base, p.tuned = append(p.base, base.Micros), append(p.tuned, reading.Micros)
+				}
+			}
+		}
+	}
+	read(screened, 1, false)
+	for instance := range freshInstances {
+		read(screened+1+instance, roundsEach, true)
+	}
+	for _, setting := range finalists {
+		if s.broken[setting] != "" || s.broken[Setting{}] != "" {
+			continue
+		}
+		r := Recommendation{Setting: setting, Environment: setting.Environment(s.Series.Collective)}
+		for i, p := range times[setting] {
+			r.Sizes = append(r.Sizes, Effect{
+				Bytes: s.Sizes[i], Default: stat.GeometricMean(p.base, nil), Tuned: stat.GeometricMean(p.tuned, nil), Confirmed: s.holds(p),
+			})
+		}
+		confirmed = append(confirmed, r)
+	}
+	return confirmed
+}
+
+func (s *Search) holds(p pairedTimes) bool {
+	if len(p.tuned) < freshInstances*roundsEach {
+		return false
+	}
+	gains := make([]float64, len(p.tuned))
+	for i := range gains {
+		gains[i] = math.Log(p.base[i] / p.tuned[i])
+	}
+	for ofOneInstance := range slices.Chunk(gains, roundsEach) {
+		if stat.Mean(ofOneInstance, nil) < s.worthwhile()*2/3 {
+			return false
+		}
+	}
+	mean, deviation := stat.MeanStdDev(gains, nil)
+	return mean >= s.worthwhile() && mean >= minScore*stat.StdErr(deviation, float64(len(gains)))
+}
+
+// rank picks each size's best confirmed setting, joins the sizes into ranges, and recommends the settings that won one.
+func (s *Search) rank(finalists []Recommendation) {
+	won := map[Setting]bool{}
+	var ratios []float64
+	for i, size := range s.Sizes {
+		next := Range{From: size, To: size, Default: "unknown"}
+		if choice := s.defaults[i]; choice != nil {
+			next.Default = Setting{Algorithm: choice.Algorithm, Protocol: choice.Protocol}.String()
+		}
+		ratio := 1.0
+		for f, finalist := range finalists {
+			// The finalists are in order of preference, and a later one must be clearly better.
+			if e := finalist.Sizes[i]; e.Confirmed && (next.Best == nil || e.Tuned/e.Default < ratio*(1-s.Threshold)) {
+				next.Best, ratio = &finalists[f].Setting, e.Tuned/e.Default
+			}
+		}
+		if ranges, last := s.outcome.Ranges, len(s.outcome.Ranges)-1; last < 0 || ranges[last].Default != next.Default || ranges[last].Best != next.Best {
+			s.outcome.Ranges, ratios = append(s.outcome.Ranges, next), nil
+		}
+		ratios = append(ratios, ratio)
+		current := &s.outcome.Ranges[len(s.outcome.Ranges)-1]
+		if current.To = size; next.Best != nil {
+			current.GainPercent, won[*next.Best] = 100*(1-stat.GeometricMean(ratios, nil)), true
+		}
+	}
+	for _, finalist := range finalists {
+		if won[finalist.Setting] {
+			s.outcome.Recommendations = append(s.outcome.Recommendations, finalist)
+		}
+	}
+}
