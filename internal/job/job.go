@@ -18,6 +18,7 @@ import (
 	"ncclbench/internal/hosthash"
 	"ncclbench/internal/launcher"
 	"ncclbench/internal/mpi"
+	"ncclbench/internal/native"
 )
 
 // MaxThreads is the most ranks in one process.
@@ -27,8 +28,8 @@ const MaxThreads = 256
 type Config struct {
 	Launcher   launcher.Launcher
 	MPILibrary string
-	// NeedMPI starts MPI even for a process that is alone.
-	NeedMPI bool
+	// TimesMPI is set if MPI does the work itself. It is then started even for a process that is alone.
+	TimesMPI bool
 	// Deadline is how long the job may make no progress; 0 waits for ever.
 	Deadline time.Duration
 	// Version and Plan must be the same in every process.
@@ -78,6 +79,7 @@ func Verdict(err error) error {
 // own, and returns the exit code. A job that cannot end in order exits the process instead.
 func Run(config Config, work func(*Team) error) exit.Code {
 	runtime.LockOSThread()
+	native.QuietRuntime()
 	j := &Job{Config: config}
 	j.watch = startWatchdog(j)
 	first := &Team{Job: j, progress: &j.watch.progress[0]}
@@ -101,7 +103,7 @@ func Run(config Config, work func(*Team) error) exit.Code {
 }
 
 func (j *Job) start() error {
-	if j.Launcher.Alone() && !j.NeedMPI {
+	if j.Launcher.Alone() && !j.TimesMPI {
 		j.Processes = []Process{{Host: hosthash.Name()}}
 		j.watch.connected.Store(true)
 		return nil
@@ -111,7 +113,11 @@ func (j *Job) start() error {
 	if err != nil {
 		return err
 	}
-	world, err := library.Init()
+	level := mpi.Funneled
+	if j.TimesMPI {
+		level = mpi.Single
+	}
+	world, err := library.Init(level)
 	if err != nil {
 		return err
 	}

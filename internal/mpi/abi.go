@@ -44,11 +44,18 @@ var (
 	}
 )
 
+// ThreadLevel is how much MPI must allow for other threads of the process.
+type ThreadLevel int32
+
 const (
-	threadFunneled = 1
-	// maxString holds an error message or a library's version in either ABI.
-	maxString = 8192
+	// Single is what MPI_Init gives. It suits a process whose other threads run only Go code.
+	Single ThreadLevel = 0
+	// Funneled lets other threads use the C library, whose allocator MPI may watch. In Open MPI it slows every call.
+	Funneled ThreadLevel = 1
 )
+
+// maxString holds an error message or a library's version in either ABI.
+const maxString = 8192
 
 // CanReduce reports whether MPI has the arithmetic of a type.
 func CanReduce(t dtype.Type) bool { return datatypes[t].name != "" }

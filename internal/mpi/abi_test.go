@@ -25,7 +25,8 @@ func TestConstantsMatchTheHeaders(t *testing.T) {
 				t.Skip(err)
 			}
 			conditions := []string{
-				fmt.Sprint("MPI_THREAD_FUNNELED == ", threadFunneled), "MPI_SUCCESS == 0", "sizeof(MPI_Comm) <= sizeof(void *)",
+				fmt.Sprint("MPI_THREAD_SINGLE == ", Single), fmt.Sprint("MPI_THREAD_FUNNELED == ", Funneled),
+				"MPI_SUCCESS == 0", "sizeof(MPI_Comm) <= sizeof(void *)",
 				fmt.Sprint("MPI_MAX_ERROR_STRING <= ", maxString), fmt.Sprint("MPI_MAX_LIBRARY_VERSION_STRING <= ", maxString),
 			}
 			for _, c := range all {

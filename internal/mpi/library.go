@@ -98,9 +98,9 @@ func shortVersion(text string) string {
 func (l *Library) MishandlesInPlaceReduce() bool { return strings.HasPrefix(l.Version, "MPICH 4.") }
 
 // Init starts MPI and returns the world, whose errors are returned, not fatal.
-func (l *Library) Init() (*Comm, error) {
+func (l *Library) Init(level ThreadLevel) (*Comm, error) {
 	var provided int32
-	if code := l.native.Func("MPI_Init_thread").Call(0, 0, threadFunneled, uintptr(unsafe.Pointer(&provided))); int32(code) != 0 {
+	if code := l.native.Func("MPI_Init_thread").Call(0, 0, uintptr(level), uintptr(unsafe.Pointer(&provided))); int32(code) != 0 {
 		return nil, fmt.Errorf("MPI_Init_thread of %s failed with code %d", l.Path, int32(code))
 	}
 	world := l.handle(commWorld)

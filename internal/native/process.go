@@ -53,8 +53,3 @@ func SetDefault(name, value string) {
 		_ = os.Setenv(name, value) // it fails only on a malformed name
 	}
 }
-
-// Yield lets other threads run on this core. A wait loop without it starves
-// NCCL's proxy thread when the launcher binds a rank to one core. It must not be
-// a raw system call: the garbage collector could never stop a loop of those, and would hang.
-func Yield() { _, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }

@@ -78,7 +78,7 @@ func Run(options Options, work func(*Rank) error) error {
 		p.Threads = 1
 	}
 	return exit.Silently(job.Run(job.Config{
-		Launcher: p.launcher, MPILibrary: p.MPILibrary, NeedMPI: p.Backend == result.MPI,
+		Launcher: p.launcher, MPILibrary: p.MPILibrary, TimesMPI: p.Backend == result.MPI,
 		Deadline: p.Deadline, Version: version.String(), Plan: plan.Fingerprint(p.Options), Conclude: p.conclude,
 		Prepare: func() (threads int, err error) {
 			if err := p.load(); err != nil {
