@@ -21,7 +21,6 @@ const (
 	minShortSamples = 10
 	maxSamples      = 10_000
 
-	minTailIterations = 100
 	maxTailIterations = 1000
 )
 
@@ -58,6 +57,8 @@ type sampler struct {
 	iterations int
 	// samples holds each group's time for one operation in each batch so far. A group that has failed, or sits out, has none.
 	samples [][]float64
+	// slowest is the median of the slowest group.
+	slowest float64
 	stop    result.Stop
 }
 
@@ -77,20 +78,20 @@ func (s *sampler) next() (batches int) {
 		return 0
 	}
 
-	var slowest, uncertainty float64
+	var uncertainty float64
+	s.slowest = 0
 	for _, group := range live {
 		summary := stats.Summarize(group)
-		slowest, uncertainty = max(slowest, summary.Median), max(uncertainty, summary.Uncertainty())
+		s.slowest, uncertainty = max(s.slowest, summary.Median), max(uncertainty, summary.Uncertainty())
 	}
-	iteration := slowest * float64(m.Aggregate*max(1, m.GraphLaunches))
 	// Short batches overstate the time, so their samples are dropped once that shows.
-	if wanted := batchLength(iteration, s.overhead); 2*wanted > 3*s.iterations && m.GraphLaunches == 0 {
+	if wanted := s.wantedLength(s.slowest * float64(m.Aggregate)); 2*wanted > 3*s.iterations {
 		s.iterations = wanted
 		clear(s.samples)
 		return 1
 	}
 
-	taken, batch := len(live[0]), iteration*float64(s.iterations)
+	taken, batch := len(live[0]), s.slowest*float64(m.Aggregate*max(1, m.GraphLaunches)*s.iterations)
 	affordable := min(int(m.MaxSeconds*1e6/batch), maxSamples)
 	needed := minSamples
 	if batch < steadyBatch*s.overhead {
@@ -109,11 +110,19 @@ func (s *sampler) next() (batches int) {
 	return 0
 }
 
+func (s *sampler) wantedLength(iteration float64) int {
+	// Each launch of a graph has a cost of its own, which nccl-tests spreads over 20 operations and no more.
+	if s.method.GraphLaunches > 0 {
+		return min(batchLength(iteration, s.overhead), plan.PeerIterations)
+	}
+	return batchLength(iteration, s.overhead)
+}
+
 func (s *sampler) firstLength() int {
 	switch {
 	case s.method.Iterations > 0:
 		return s.method.Iterations
-	case s.doesNothing || s.method.GraphLaunches > 0:
+	case s.doesNothing:
 		return plan.PeerIterations
 	}
 	return 1
@@ -124,6 +133,6 @@ func (s *sampler) tailIterations() int {
 	if s.method.Iterations > 0 {
 		return s.method.Iterations
 	}
-	// Enough for a p99, and more where operations are cheap.
-	return s.method.TailSkip + min(max(25*s.iterations, minTailIterations), maxTailIterations)
+	affordable := s.method.MaxSeconds * 1e6 / (s.slowest * float64(s.method.Aggregate))
+	return s.method.TailSkip + int(min(max(affordable, plan.PeerIterations), maxTailIterations))
 }

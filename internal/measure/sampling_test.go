@@ -52,3 +52,12 @@ func TestSampling(t *testing.T) {
 		}
 	}
 }
+
+func TestSlowOperationsGetShortGraphsAndTails(t *testing.T) {
+	for micros, want := range map[float64][2]int{5: {20, 1000}, 100: {20, 248}, 30_000: {1, 20}} {
+		s, _ := sample(result.Method{Precision: 0.02, MaxSeconds: 0.025, GraphLaunches: 2}, func(int) float64 { return micros })
+		if got := [2]int{s.iterations, s.tailIterations()}; got != want {
+			t.Errorf("at %g µs, a graph and a tail have %v iterations, want %v", micros, got, want)
+		}
+	}
+}
