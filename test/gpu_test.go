@@ -11,7 +11,6 @@ import (
 
 	"ncclbench/internal/diagnose"
 	"ncclbench/internal/result"
-	"ncclbench/internal/stats"
 	"ncclbench/internal/tune"
 )
 
@@ -165,28 +164,12 @@ func TestGPUDiagnose(t *testing.T) {
 
 func TestGPUTune(t *testing.T) {
 	onGPU(t, true)
-	const sizes = " -e 64M -f 4 --format json"
 	var report tune.Report
-	if sharing(t, 2, "tune allreduce"+sizes).run(t).exits(0).decode(&report); len(report.Collectives[0].Tried) < 4 {
+	if sharing(t, 2, "tune allreduce -e 4M -f 8 --format json").run(t).exits(0).decode(&report); len(report.Collectives[0].Tried) < 4 {
 		t.Fatalf("tried only %v", report.Collectives[0].Tried)
 	}
-	fresh := func(env ...string) []result.Row {
-		return sharing(t, 2, "allreduce"+sizes, env...).run(t).passes(2, 1).Results
-	}
 	for _, advice := range report.Collectives[0].Recommendations {
+		t.Log(advice.Environment)
 		sharing(t, 2, "run all -e 1M -f 100 -n 1 --format json", advice.Environment...).run(t).passes(2, 14)
-		gains := map[int64][]float64{}
-		for range 3 { // in turn, since a machine's speed drifts
-			before := fresh()
-			for i, after := range fresh(advice.Environment...) {
-				gains[after.Bytes] = append(gains[after.Bytes], 100*(1-after.Time/before[i].Time))
-			}
-		}
-		// This is for the reader to judge: a test that depends on timing would be flaky.
-		for _, e := range advice.Sizes {
-			if e.Confirmed {
-				t.Logf("%s at %d bytes: promised %.1f%%, gained %.1f%%", advice.Setting, e.Bytes, e.GainPercent(), stats.Median(gains[e.Bytes]))
-			}
-		}
 	}
 }

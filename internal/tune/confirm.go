@@ -15,25 +15,50 @@ const (
 	minScore       = 4
 )
 
-// pairedTimes are a setting's times at one size, and the default's that were taken beside them.
-type pairedTimes struct{ base, tuned []float64 }
+// freshTimes are a setting's times at one size, and the default's that were taken beside them.
+type freshTimes struct{ base, tuned []float64 }
 
-// confirm measures the finalists afresh: many times where they seemed to gain, and once elsewhere to learn their cost.
+// confirm says of each finalist that still works what it gains or costs at each size.
 func (s *Search) confirm(finalists []Setting) (confirmed []Recommendation) {
-	times := map[Setting][]pairedTimes{}
+	times := s.measureAfresh(finalists)
 	for _, setting := range finalists {
-		times[setting] = make([]pairedTimes, len(s.Sizes))
+		if s.broken[setting] != "" || s.broken[Setting{}] != "" {
+			continue
+		}
+		r := Recommendation{Setting: setting, Environment: setting.Environment(s.Series.Collective)}
+		for i, own := range times[setting] {
+			holds := s.beats(own.tuned, own.base)
+			// A channel count affects every collective, so it must prove itself against leaving it out.
+			if simpler := setting.anyChannels(); simpler != setting && times[simpler] != nil {
+				holds = holds && s.beats(own.tuned, times[simpler][i].tuned)
+			}
+			r.Sizes = append(r.Sizes, Effect{
+				Bytes: s.Sizes[i], Default: stat.GeometricMean(own.base, nil), Tuned: stat.GeometricMean(own.tuned, nil), Confirmed: holds,
+			})
+		}
+		confirmed = append(confirmed, r)
+	}
+	return confirmed
+}
+
+// measureAfresh reads the finalists many times where they seemed to gain, and once elsewhere to learn their cost.
+func (s *Search) measureAfresh(finalists []Setting) map[Setting][]freshTimes {
+	times := map[Setting][]freshTimes{}
+	for _, setting := range finalists {
+		times[setting] = make([]freshTimes, len(s.Sizes))
 	}
 	read := func(instance, rounds int, hopeful bool) {
 		for i, size := range s.Sizes {
 			settings := slices.DeleteFunc(slices.Clone(finalists), func(setting Setting) bool {
-				return s.gains[setting][i] >= s.worthwhile()/2 != hopeful
+				return hopeful != slices.ContainsFunc(finalists, func(other Setting) bool {
+					return (other == setting || other.anyChannels() == setting) && s.gains[other][i] >= s.worthwhile()/2
+				})
 			})
 			for round := 0; round < rounds && len(settings) > 0; round++ {
 				base, readings := s.compare(settings, instance, size)
 				for setting, reading := range readings {
-					p := &times[setting][i]
-					p.base, p.tuned = append(p.base, base.Micros), append(p.tuned, reading.Micros)
+					own := &times[setting][i]
+					own.base, own.tuned = append(own.base, base.Micros), append(own.tuned, reading.Micros)
 				}
 			}
 		}
@@ -42,28 +67,17 @@ func (s *Search) confirm(finalists []Setting) (confirmed []Recommendation) {
 	for instance := range freshInstances {
 		read(screened+1+instance, roundsEach, true)
 	}
-	for _, setting := range finalists {
-		if s.broken[setting] != "" || s.broken[Setting{}] != "" {
-			continue
-		}
-		r := Recommendation{Setting: setting, Environment: setting.Environment(s.Series.Collective)}
-		for i, p := range times[setting] {
-			r.Sizes = append(r.Sizes, Effect{
-				Bytes: s.Sizes[i], Default: stat.GeometricMean(p.base, nil), Tuned: stat.GeometricMean(p.tuned, nil), Confirmed: s.holds(p),
-			})
-		}
-		confirmed = append(confirmed, r)
-	}
-	return confirmed
+	return times
 }
 
-func (s *Search) holds(p pairedTimes) bool {
-	if len(p.tuned) < freshInstances*roundsEach {
+// beats reports whether times are reliably below a rival's that were taken beside them.
+func (s *Search) beats(times, rival []float64) bool {
+	if min(len(times), len(rival)) < freshInstances*roundsEach {
 		return false
 	}
-	gains := make([]float64, len(p.tuned))
+	gains := make([]float64, len(times))
 	for i := range gains {
-		gains[i] = math.Log(p.base[i] / p.tuned[i])
+		gains[i] = math.Log(rival[i] / times[i])
 	}
 	for ofOneInstance := range slices.Chunk(gains, roundsEach) {
 		if stat.Mean(ofOneInstance, nil) < s.worthwhile()*2/3 {

@@ -137,11 +137,10 @@ func (s *Search) leaders(most int) []Setting {
 	return leaders[:min(most, len(leaders))]
 }
 
-// simplestFirst puts the settings without a channel count first, each leader's own among
-// them. A count affects every collective, so it must prove itself against leaving it out.
+// simplestFirst puts the settings without a channel count first, each leader's own among them.
 func simplestFirst(leaders []Setting) (finalists []Setting) {
 	for _, leader := range leaders {
-		if leader.Channels = 0; leader.Algorithm != "" && !slices.Contains(finalists, leader) {
+		if leader = leader.anyChannels(); leader.Algorithm != "" && !slices.Contains(finalists, leader) {
 			finalists = append(finalists, leader)
 		}
 	}

@@ -87,6 +87,22 @@ func TestAPlantedGainIsFound(t *testing.T) {
 	}
 }
 
+func TestAChannelCountMustAddSomething(t *testing.T) {
+	four := Setting{"Tree", "LL", 4}
+	for seed := range uint64(50) {
+		for factor, want := range map[float64]bool{1: false, 0.85: true} {
+			outcome, _ := search(seed, func(trial Trial, reading *Reading) {
+				if treeGainsWhenSmall(trial, reading); trial.Setting == four {
+					reading.Micros *= factor
+				}
+			})
+			if slices.ContainsFunc(outcome.Recommendations, func(r Recommendation) bool { return r.Setting.Channels > 0 }) != want {
+				t.Errorf("seed %d, with 4 channels taking %g of the time: recommended %v", seed, factor, outcome.Ranges)
+			}
+		}
+	}
+}
+
 func TestWrongDataRulesASettingOut(t *testing.T) {
 	outcome, err := search(1, func(trial Trial, reading *Reading) {
 		if treeGainsWhenSmall(trial, reading); trial.Setting.Protocol == "LL" && trial.Size == units.GiB {

@@ -39,6 +39,9 @@ func (s Setting) String() string {
 	return strings.Join(parts, ", ")
 }
 
+// anyChannels returns the setting without its channel count.
+func (s Setting) anyChannels() Setting { return Setting{Algorithm: s.Algorithm, Protocol: s.Protocol} }
+
 // scoped returns NCCL_ALGO and NCCL_PROTO for the collectives alone. Bare values would break those that lack the algorithm.
 func (s Setting) scoped(collectives ...string) (algorithm, protocol string) {
 	var algorithms, protocols []string
