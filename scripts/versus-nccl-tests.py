@@ -27,6 +27,9 @@ ENVIRONMENT = {
     "NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1", "OMPI_MCA_btl": "self,vader", "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
 }
+FLAGS = (
+    "-n 20", "-c 0", "-c 5", "-w 10", "-m 4", "-N 2", "-G 2", "-z 1", "-z 2", "-z 3", "-u 1", "-y 1", "-x 1", "-I 1", "-R 1", "-R 2",
+)
 raw = {}
 
 
@@ -61,8 +64,9 @@ def peer(ranks, collective, flags, **options):
     rows = [line.split() for line in launch.output.splitlines() if re.match(r" +\d+ +\d+ .*\d\.\d", line)]
     for row in rows:
         if len(row) >= 12:
-            launch.times[collective, int(row[0]), "out-of-place"] = float(row[-8])
-            launch.times[collective, int(row[0]), "in-place"] = float(row[-4])
+            width = 8 if "-I" in flags else 4  # columns of one placement
+            launch.times[collective, int(row[0]), "out-of-place"] = float(row[-2 * width])
+            launch.times[collective, int(row[0]), "in-place"] = float(row[-width])
     launch.lines = len(rows)
     return launch
 
@@ -118,7 +122,7 @@ def spread():
         report(f"spread up to 1 MiB, 2 ranks, {name}", f"{theirs:.1f}%", f"{own:.1f}%", f"{own / theirs:.2f} of it", "0.5")
 
 
-def report_fidelity(work, their_launches, own_launches, collective=None):
+def differences(work, their_launches, own_launches, collective=None):
     theirs, own = by_case(their_launches, f"{work}: nccl-tests"), by_case(own_launches, f"{work}: ncclbench")
     changes = {
         case: 100 * (statistics.median(times) / statistics.median(theirs[case]) - 1)
@@ -127,7 +131,11 @@ def report_fidelity(work, their_launches, own_launches, collective=None):
     small = [change for (_, size, _), change in changes.items() if size < 16 * MIB - 1024]
     large = [change for (_, size, _), change in changes.items() if size >= 16 * MIB - 1024]
     shown = [f"{min(band):+.1f}% to {max(band):+.1f}%, median {statistics.median(band):+.1f}%" for band in (small, large)]
-    report(f"times of {work}", "", "", f"below 16 MiB {shown[0]}; from there {shown[1]}", "5%; 2%")
+    return f"below 16 MiB {shown[0]}; from there {shown[1]}"
+
+
+def report_fidelity(work, *launches):
+    report(f"times of {work}", "", "", differences(work, *launches), "5%; 2%")
 
 
 def fidelity():
@@ -147,6 +155,15 @@ def batches():
     flags = "-b 8 -e 128M -f 2"
     pairs = [(peer(2, "allreduce", flags + " -n 100"), ours(2, ["allreduce"], flags)) for _ in range(3)]
     report_fidelity("allreduce, against nccl-tests -n 100", *zip(*pairs))
+
+
+def flags():
+    """Times each flag that changes the work, on sizes that the other parts do not use."""
+    for flag in FLAGS:
+        line = f"-b 24 -e 768M -f 2 {flag}"
+        theirs, own = peer(2, "allreduce", line), ours(2, ["allreduce"], line)
+        outcome = f"{theirs.seconds / own.seconds:.1f}x faster; {differences(flag, [theirs], [own])}"
+        report(f"`{flag}`, 2 ranks, one launch each", f"{theirs.seconds:.2f} s", f"{own.seconds:.2f} s", outcome, "")
 
 
 def memory():
@@ -178,10 +195,15 @@ def mpi():
             report(f"mpi backend, {size} B", f"C loop: {theirs:.2f} µs", f"{own:.2f} µs", outcome, target)
 
 
+def tuning(sizes):
+    command = [str(HERE / "ncclbench"), "tune", "allreduce", *sizes.split(), "--share-gpu", "--format", "json"]
+    launch = Launch(2, command, settings={"NCCL_MAX_CTAS": ""})
+    raw[f"tune {sizes}"] = json.loads(launch.output)["collectives"][0]
+    return launch, raw[f"tune {sizes}"]
+
+
 def tune():
-    command = [str(HERE / "ncclbench"), "tune", "allreduce", "--share-gpu", "--format", "json"]
-    own = Launch(2, command, settings={"NCCL_MAX_CTAS": ""})
-    outcome = raw["tune"] = json.loads(own.output)["collectives"][0]
+    own, outcome = tuning("-b 8 -e 1G")
     theirs = 0
     for tried in [{}, *outcome["tried"]]:
         settings = {}
@@ -193,7 +215,25 @@ def tune():
     report_seconds(f"the default and {len(outcome['tried'])} settings, allreduce to 1 GiB, 2 ranks", theirs, own.seconds, "3x")
 
 
-PARTS = {part.__name__: part for part in (speed, types, spread, fidelity, batches, memory, kernels, mpi, tune)}
+def gains():
+    """Holds what tune promises against fresh launches with and without its lines. It also runs on an NCCL before 2.30."""
+    advice = tuning("-b 8 -e 16M -f 4")[1]["recommendations"]
+    promises = [{effect["bytes"]: effect for effect in each["sizes"] if effect["confirmed"]} for each in advice]
+    if not advice:
+        return report("tune", "", "", "the default is already best", "")
+    sizes = f"-b 8 -e {max(map(max, promises))} -f 4 --precision 0.1"
+    settings = [{}, *(dict(line.split("=") for line in each["environment"]) for each in advice)]
+    rounds = [[ours(2, ["allreduce"], sizes, settings=each) for each in settings] for _ in range(args.launches)]
+    default, *tuned = (by_case(launches, f"afresh with {each}") for each, launches in zip(settings, zip(*rounds)))
+    for each, promised, times in zip(advice, promises, tuned):
+        for size, effect in promised.items():
+            case = "allreduce", size, "out-of-place"
+            gain = 1 - statistics.median(times[case]) / statistics.median(default[case])
+            work = f"{' '.join(map(str, each['setting'].values()))}, {size} B"
+            report(work, "", "", f"saves {gain:.1%} afresh", f"{1 - effect['tuned_us'] / effect['default_us']:.1%}")
+
+
+PARTS = {part.__name__: part for part in (speed, types, spread, fidelity, batches, flags, memory, kernels, mpi, tune, gains)}
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("folder", type=Path)
 parser.add_argument("--only", default=",".join(PARTS), help="the parts to run (default: %(default)s)")
