@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/stat"
+
+	"ncclbench/internal/stats"
 )
 
 // A gain must show on each of freshInstances new pairs of communicators, which are read
@@ -33,7 +35,7 @@ func (s *Search) confirm(finalists []Setting) (confirmed []Recommendation) {
 				holds = holds && s.beats(own.tuned, times[simpler][i].tuned)
 			}
 			r.Sizes = append(r.Sizes, Effect{
-				Bytes: s.Sizes[i], Default: stat.GeometricMean(own.base, nil), Tuned: stat.GeometricMean(own.tuned, nil), Confirmed: holds,
+				Bytes: s.Sizes[i], Default: stats.Median(own.base), Tuned: stats.Median(own.tuned), Confirmed: holds,
 			})
 		}
 		confirmed = append(confirmed, r)
@@ -85,7 +87,8 @@ func (s *Search) beats(times, rival []float64) bool {
 		}
 	}
 	mean, deviation := stat.MeanStdDev(gains, nil)
-	return mean >= s.worthwhile() && mean >= minScore*stat.StdErr(deviation, float64(len(gains)))
+	// A few stalls of the rival would carry the mean alone.
+	return min(mean, stats.Median(gains)) >= s.worthwhile() && mean >= minScore*stat.StdErr(deviation, float64(len(gains)))
 }
 
 // rank picks each size's best confirmed setting, joins the sizes into ranges, and recommends the settings that won one.
