@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs what `make run` or `make test` needs and this machine lacks, from the system's package manager.
+# Installs what `make run`, `make test` or an emulated arm64 needs and this machine lacks, from the system's package manager.
 #
-#   setup.sh run|test
+#   setup.sh run|test|arm64
 set -euo pipefail
 
 has() { command -v "$1" >/dev/null; }
@@ -11,6 +11,7 @@ if has apt-get; then
   to_run=(mpirun:openmpi-bin)
   to_test=(mpirun.openmpi:openmpi-bin mpirun.mpich:mpich cc:gcc tc:iproute2
     '/usr/lib/*/openmpi/include/mpi.h:libopenmpi-dev' '/usr/include/*/mpich/mpi.h:libmpich-dev' /usr/include/stdio.h:libc6-dev)
+  to_emulate=(qemu-aarch64:qemu-user /usr/aarch64-linux-gnu/lib/libc.so.6:libc6-arm64-cross)
 elif has dnf; then
   install=(dnf install -y)
   to_run=(mpirun:openmpi)
@@ -29,7 +30,11 @@ else
 fi
 
 # Each need is a program or a file, and the package that brings it.
-if [[ $1 == run ]]; then needs=("${to_run[@]}"); else needs=("${to_test[@]}"); fi
+case $1 in
+  run) needs=("${to_run[@]}") ;;
+  test) needs=("${to_test[@]}") ;;
+  arm64) needs=("${to_emulate[@]}") ;;
+esac
 missing=()
 for need in "${needs[@]}"; do
   has "${need%:*}" || { [[ $need == /* ]] && compgen -G "${need%:*}" >/dev/null; } || missing+=("${need#*:}")

@@ -131,8 +131,8 @@ func (c Call) Peer(place int) int {
 
 // Op is a prepared operation.
 type Op struct {
-	// Launch queues it, with its buffers moved on by shift bytes. It allocates nothing.
-	Launch        func(shift int64) error
+	// Launch queues it once for each shift, with its buffers moved on by so many bytes. It allocates nothing.
+	Launch        func(shifts []int64) error
 	Input, Output native.Address
 	// Choice is set where there is no algorithm for the library to choose.
 	Choice *result.Choice

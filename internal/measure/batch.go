@@ -69,7 +69,7 @@ func (t *trial) batch(iterations int, stamped bool) (wall, cpu float32) {
 	perDrain := int(drainEvery/max(1, t.quickest*time.Duration(m.Aggregate))) + 1
 	// Other tasks have run since the last batch. nccl-tests, too, leads with one operation that it does not time.
 	if iterations >= leadInFrom {
-		t.launch(0)
+		t.launchAtStart()
 		t.wait()
 	}
 	b.Barrier()
@@ -98,13 +98,21 @@ func (t *trial) queue(iterations, perDrain int, stamped bool) (untimed time.Dura
 	b, m := t.bench, &t.bench.Method
 	// Short batches together cover the same slots as one batch of nccl-tests.
 	slots := min(t.slots, int64(max(iterations, plan.PeerIterations)*m.Aggregate))
-	for i, untilDrain := 0, perDrain; i < iterations; i++ {
-		if stamped && (i == 0 || m.Blocking == result.UntimedBarrier) {
-			t.stamp(2 * i)
-		}
-		t.iteration(slots)
-		if stamped {
-			t.stamp(2*i + 1)
+	nothingBetween := !stamped && m.Aggregate == 1 && m.Blocking == result.NonBlocking
+	for done := 0; done < iterations; {
+		if nothingBetween {
+			count := min(perDrain, iterations-done)
+			t.launch(count, slots)
+			done += count
+		} else {
+			if stamped && (done == 0 || m.Blocking == result.UntimedBarrier) {
+				t.stamp(2 * done)
+			}
+			t.iteration(slots)
+			if stamped {
+				t.stamp(2*done + 1)
+			}
+			done++
 		}
 		if m.Blocking == result.UntimedBarrier {
 			t.wait()
@@ -112,9 +120,8 @@ func (t *trial) queue(iterations, perDrain int, stamped bool) (untimed time.Dura
 			b.Barrier()
 			untimed += time.Since(arrived)
 		}
-		if untilDrain--; untilDrain == 0 {
+		if done%perDrain == 0 {
 			t.wait()
-			untilDrain = perDrain
 		}
 	}
 	return untimed
@@ -126,26 +133,42 @@ func (t *trial) iteration(slots int64) {
 	if m.Aggregate > 1 && t.active {
 		t.ok(t.task.Comm.Begin())
 	}
-	for range m.Aggregate {
-		if t.nextSlot++; t.nextSlot >= slots {
-			t.nextSlot = 0
-		}
-		t.launch(t.nextSlot * t.stride)
-		if m.Blocking == result.WaitAndBarrier || m.Blocking == result.WaitOnly {
+	if m.Blocking == result.WaitAndBarrier || m.Blocking == result.WaitOnly {
+		for range m.Aggregate {
+			t.launch(1, slots)
 			t.wait()
+			if m.Blocking == result.WaitAndBarrier {
+				t.bench.Barrier()
+			}
 		}
-		if m.Blocking == result.WaitAndBarrier {
-			t.bench.Barrier()
-		}
+	} else {
+		t.launch(m.Aggregate, slots)
 	}
 	if m.Aggregate > 1 && t.active {
 		t.ok(t.task.Comm.End())
 	}
 }
 
-func (t *trial) launch(shift int64) {
+// launch queues so many operations, each on the next of the first slots.
+func (t *trial) launch(count int, slots int64) {
+	for count > 0 && t.active {
+		shifts := t.bench.shifts[:min(count, len(t.bench.shifts))]
+		for i := range shifts {
+			if t.nextSlot++; t.nextSlot >= slots {
+				t.nextSlot = 0
+			}
+			shifts[i] = t.nextSlot * t.stride
+		}
+		t.ok(t.op.Launch(shifts))
+		count -= len(shifts)
+	}
+}
+
+var unshifted = []int64{0}
+
+func (t *trial) launchAtStart() {
 	if t.active {
-		t.ok(t.op.Launch(shift))
+		t.ok(t.op.Launch(unshifted))
 	}
 }
 

@@ -46,6 +46,8 @@ type Bench struct {
 	overhead time.Duration
 	source   pattern.Source
 	seed     int
+	// shifts is room for the operations that are launched in one go.
+	shifts [256]int64
 }
 
 // Task is a case for groups of ranks to run side by side.

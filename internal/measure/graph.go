@@ -43,7 +43,7 @@ func (t *trial) replay(times, perDrain int) {
 func (t *trial) onceInGraph() time.Duration {
 	t.enter(t.starting)
 	started := time.Now()
-	t.capture(1, func() { t.launch(0) })
+	t.capture(1, func() { t.launchAtStart() })
 	t.bench.Barrier()
 	t.replay(1, 1)
 	took := time.Since(started)

@@ -27,8 +27,10 @@ type countingComm struct {
 }
 
 func (c countingComm) Prepare(backend.Call) (backend.Op, error) {
-	return backend.Op{Launch: func(shift int64) error {
-		c.shifts[shift]++
+	return backend.Op{Launch: func(shifts []int64) error {
+		for _, shift := range shifts {
+			c.shifts[shift]++
+		}
 		return nil
 	}}, nil
 }
@@ -40,15 +42,17 @@ func (countingComm) Wait() error  { return nil }
 func TestBatchesRotateAndAllocateNothing(t *testing.T) {
 	config := job.Config{Prepare: func() (int, error) { return 1, nil }, Conclude: func(err error) error { return err }}
 	job.Run(config, func(team *job.Team) error {
-		b := &Bench{Rank: &session.Rank{Team: team}, Method: result.Method{Aggregate: 2, Blocking: result.WaitAndBarrier}, capacity: 400}
-		comm := countingComm{shifts: map[int64]int{}}
-		task := Task{Case: plan.Case{Series: plan.Series{Collective: collective.AllReduce, Type: dtype.Float}, Size: 100}, Groups: group.Whole(1), Comm: &comm}
-		trial := b.newTrial(task, nil)
-		if trial.batch(6, false); fmt.Sprint(comm.shifts) != "map[0:3 100:3 200:3 300:3]" {
-			t.Errorf("12 operations ran at %v", comm.shifts)
-		}
-		if allocations := testing.AllocsPerRun(10, func() { trial.batch(100, false) }); allocations > 0 {
-			t.Errorf("a batch made %g allocations", allocations)
+		for _, method := range []result.Method{{Aggregate: 1}, {Aggregate: 2}, {Aggregate: 300}, {Aggregate: 2, Blocking: result.WaitAndBarrier}} {
+			b := &Bench{Rank: &session.Rank{Team: team}, Method: method, capacity: 400}
+			comm := countingComm{shifts: map[int64]int{}}
+			task := Task{Case: plan.Case{Series: plan.Series{Collective: collective.AllReduce, Type: dtype.Float}, Size: 100}, Groups: group.Whole(1), Comm: &comm}
+			trial := b.newTrial(task, nil)
+			if trial.queue(600/method.Aggregate, 290, false); fmt.Sprint(comm.shifts) != "map[0:150 100:150 200:150 300:150]" {
+				t.Errorf("with %+v, 600 operations ran at %v", method, comm.shifts)
+			}
+			if allocations := testing.AllocsPerRun(10, func() { trial.batch(100, false) }); allocations > 0 {
+				t.Errorf("a batch made %g allocations", allocations)
+			}
 		}
 		return nil
 	})

@@ -103,7 +103,7 @@ func (t *trial) once() time.Duration {
 	t.enter(t.starting)
 	t.bench.Barrier()
 	started := time.Now()
-	t.launch(0)
+	t.launchAtStart()
 	t.wait()
 	return time.Since(started)
 }

@@ -46,7 +46,7 @@ func (c *Comm) Free() error {
 }
 
 // Barrier waits for every process. It allocates nothing.
-func (c *Comm) Barrier() error { return c.barrier.Run(0) }
+func (c *Comm) Barrier() error { return c.barrier.Run() }
 
 // Allgather returns every process's record, all of one length, in rank order.
 func (c *Comm) Allgather(record []byte) ([]byte, error) {

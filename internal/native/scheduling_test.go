@@ -36,7 +36,7 @@ func TestQuietRuntimeFindsTheThreadThatKeepsWaking(t *testing.T) {
 	restless := 0
 	for restless == 0 {
 		for range 100_000 {
-			_ = call.Run(0)
+			_ = call.Run()
 		}
 		for thread, count := range sleeps(t) {
 			if count-before[thread] > 200 {

@@ -112,7 +112,7 @@ func (c *Comm) status(function string, code int32) error {
 			return fmt.Errorf("%s did not finish in %s", function, c.patience)
 		}
 		native.Yield()
-		if err := c.query.Run(0); err != nil {
+		if err := c.query.Run(); err != nil {
 			return err
 		}
 	}
@@ -129,7 +129,7 @@ func (c *Comm) call(name string, args ...uintptr) error {
 
 // Err returns the error that NCCL's own threads have met, if any. It allocates nothing otherwise.
 func (c *Comm) Err() error {
-	if err := c.query.Run(0); err != nil || c.state[0] == 0 || c.state[0] == inProgress {
+	if err := c.query.Run(); err != nil || c.state[0] == 0 || c.state[0] == inProgress {
 		return err
 	}
 	return c.library.failure("the queued operation", c.state[0])

@@ -85,8 +85,8 @@ func (c *comm) Register(buffer native.Address, bytes int64, how result.Registrat
 	return c.nccl.Register(buffer, bytes, c.symmetric)
 }
 
-func (c *comm) Begin() error { return c.begin.Run(0) }
-func (c *comm) End() error   { return c.end.Run(0) }
+func (c *comm) Begin() error { return c.begin.Run() }
+func (c *comm) End() error   { return c.end.Run() }
 func (c *comm) Wait() error  { return c.device.wait(c.nccl, c.patience) }
 
 // Abort may be called again, and does nothing then.

@@ -103,7 +103,7 @@ func (d *device) Stamps(count int) error {
 	return nil
 }
 
-func (d *device) Stamp(index int) error { return d.events[index].Record.Run(0) }
+func (d *device) Stamp(index int) error { return d.events[index].Record.Run() }
 
 func (d *device) Between(from, to int) (float32, error) {
 	return d.stream.Micros(d.events[from], d.events[to])
@@ -111,7 +111,7 @@ func (d *device) Between(from, to int) (float32, error) {
 
 func (d *device) Capture(queue func()) (replay, free func() error, err error) {
 	launch, free, err := d.stream.Capture(queue)
-	return func() error { return launch.Run(0) }, free, err
+	return func() error { return launch.Run() }, free, err
 }
 
 func (d *device) LastChoice() (choice *result.Choice) {

@@ -55,7 +55,7 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 	default:
 		program = c.sendsAndRecvs(call, args)
 	}
-	op.Launch = program.Run
+	op.Launch = program.Loop().Run
 	return op, err
 }
 

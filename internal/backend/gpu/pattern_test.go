@@ -139,7 +139,7 @@ func BenchmarkMemory(b *testing.B) {
 	}{
 		{"fill", bytes, func() error { return d.Fill(buffer, region) }},
 		{"check", bytes, func() error { _, err := d.Compare(buffer, region); return err }},
-		{"copy", 2 * bytes, func() error { must(b, copyCall.Run(0)); return d.wait(nil, 0) }},
+		{"copy", 2 * bytes, func() error { must(b, copyCall.Run()); return d.wait(nil, 0) }},
 	} {
 		b.Run(work.name, func(b *testing.B) {
 			runtime.LockOSThread()

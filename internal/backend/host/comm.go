@@ -62,7 +62,7 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 	default:
 		args.Send = mpi.InPlace
 	}
-	op.Launch = append(program, c.calls(call, args)...).Run
+	op.Launch = append(program, c.calls(call, args)...).Loop().Run
 	return op, nil
 }
 

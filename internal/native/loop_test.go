@@ -1,0 +1,82 @@
+package native
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func mapped(t *testing.T, text string) []byte {
+	memory, err := unix.Mmap(-1, 0, 4096, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		t.Fatal(err)
+	}
+	copy(memory, text)
+	return memory
+}
+
+func TestALoopPassesEveryArgumentAndShiftsOnlyBuffers(t *testing.T) {
+	memory := mapped(t, "")
+	format := []byte("%ld %ld %ld %ld %ld %ld %ld %ld %ld\x00")
+	// snprintf shows nine arguments, in registers and on the stack, and a buffer takes each place in turn.
+	for place := range 9 {
+		numbers := []any{-1, 2, 3, 4, 5, 6, 7, 8, int64(1) << 40}
+		want := slices.Clone(numbers)
+		numbers[place], want[place] = Address(5000), 5100
+		call := Prepare(process.Func("snprintf"), nil, append([]any{AddressOf(memory), 80, format}, numbers...)...)
+		if err := (Program{call}).Loop().Run([]int64{100}); err != nil || unix.ByteSliceToString(memory[100:]) != fmt.Sprint(want...) {
+			t.Errorf("got %q and %v, want %v", unix.ByteSliceToString(memory[100:]), err, want)
+		}
+	}
+}
+
+func TestALoopRunsInOrderAndAllocatesNothing(t *testing.T) {
+	memory := mapped(t, "abcd............")
+	at := AddressOf(memory)
+	// memcmp returns 0 here, so the loop stays in assembly; memcpy does not, so it is resumed.
+	same := Prepare(process.Func("memcmp"), func(string, int32) error { return errors.New("not copied") }, at, at.Add(8), 1)
+	loop, shifts := Program{Copy(at.Add(4), at, 1), Copy(at.Add(8), at.Add(4), 1), same, same}.Loop(), []int64{3, 0, 2}
+	allocations := testing.AllocsPerRun(10, func() {
+		if err := loop.Run(shifts); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if got := string(memory[:16]); allocations > 0 || got != "abcda.cda.cd...." {
+		t.Errorf("memory is %q after runs that made %g allocations each", got, allocations)
+	}
+}
+
+func TestALoopStopsAtTheCallThatFails(t *testing.T) {
+	for failing := range 2 {
+		memory := mapped(t, "abcd"+"abXd"+"....")
+		at := AddressOf(memory)
+		differs := Prepare(process.Func("memcmp"), func(name string, _ int32) error { return errors.New(name) }, at, at.Add(4), 1)
+		loop := slices.Insert(Program{Copy(at.Add(8), at, 1)}, failing, differs).Loop()
+		want := []string{"ab..", "abc."}[failing]
+		if err := loop.Run([]int64{0, 1, 2, 3}); fmt.Sprint(err) != "memcmp" || string(memory[8:12]) != want {
+			t.Errorf("got %v and %q, want %q", err, memory[8:12], want)
+		}
+		if err := loop.Run([]int64{3}); err != nil || memory[11] != 'd' {
+			t.Errorf("the next run gave %v and %q", err, memory[8:12])
+		}
+	}
+}
+
+// BenchmarkCall is what a timed operation costs beyond C's own work, in a loop and alone.
+func BenchmarkCall(b *testing.B) {
+	call := Prepare(process.Func("abs"), nil, 0)
+	loop, shifts := Program{call}.Loop(), make([]int64, 100)
+	b.Run("100 in a loop", func(b *testing.B) {
+		for b.Loop() {
+			_ = loop.Run(shifts)
+		}
+	})
+	b.Run("1 alone", func(b *testing.B) {
+		for b.Loop() {
+			_ = call.Run()
+		}
+	})
+}
