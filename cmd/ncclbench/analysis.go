@@ -53,7 +53,3 @@ func writeIfAsked(path string, write func(io.Writer) error) error {
 	}
 	return nil
 }
-
-func completeChoices(cmd *cobra.Command, flag string, choices []string) {
-	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"ncclbench/internal/units"
@@ -120,4 +121,8 @@ func oneOf(words ...string) parser[string] {
 		}
 		return "", fmt.Errorf("choose from %s", strings.Join(words, ", "))
 	}}
+}
+
+func completeChoices(cmd *cobra.Command, flag string, choices []string) {
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
 }

@@ -1,7 +1,6 @@
 package measure
 
 import (
-	"encoding/binary"
 	"math"
 	"time"
 
@@ -95,10 +94,6 @@ func combine(records [][]byte, offset int, ranks []int, across result.Across) fl
 		return least
 	}
 	return most
-}
-
-func floatAt(record []byte, offset int) float32 {
-	return math.Float32frombits(binary.LittleEndian.Uint32(record[offset:]))
 }
 
 // tailIterations returns the length of each task's extra batch under -I, and otherwise nil.

@@ -3,19 +3,7 @@ package result
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-
-	"ncclbench/internal/units"
-)
-
-// Placement says whether input and output share a buffer.
-type Placement string
-
-// The placements.
-const (
-	OutOfPlace Placement = "out-of-place"
-	InPlace    Placement = "in-place"
 )
 
 // Check is the verdict on a row's data.
@@ -38,31 +26,6 @@ const (
 	FixedCount  Stop = "fixed"     // -n set the count
 	DidNothing  Stop = "no-op"     // the operation moves no data, so there is nothing to settle
 )
-
-// NoOp is the operation of a collective that does not reduce, and NoRoot the root of one that has none.
-const (
-	NoOp   = "none"
-	NoRoot = -1
-)
-
-// Series is what the rows of one table share. It can be a map key.
-type Series struct {
-	Collective string `json:"collective"`
-	Type       string `json:"type"`
-	Op         string `json:"op"`
-	Root       int    `json:"root"`
-	// Skew names the traffic of an uneven collective.
-	Skew string `json:"skew,omitempty"`
-	// Group is the part of a split job that measured the row.
-	Group int `json:"group"`
-}
-
-// Case is what was measured. It can be a map key.
-type Case struct {
-	Series
-	Placement Placement `json:"placement"`
-	Bytes     int64     `json:"bytes"`
-}
 
 // Row is one case's measurement. Times are microseconds for one operation.
 type Row struct {
@@ -163,28 +126,6 @@ func (r *Row) Uncertainty() float64 {
 	return (r.High - r.Low) / 2 / r.Time
 }
 
-// String names the series, as in "reduce float sum root 0".
-func (s Series) String() string {
-	words := []string{s.Collective, s.Type}
-	if s.Op != NoOp && s.Op != "" {
-		words = append(words, s.Op)
-	}
-	if s.Root != NoRoot {
-		words = append(words, fmt.Sprint("root ", s.Root))
-	}
-	if s.Skew != "" {
-		words = append(words, s.Skew)
-	}
-	if s.Group != 0 {
-		words = append(words, fmt.Sprint("group ", s.Group))
-	}
-	return strings.Join(words, " ")
-}
-
-func (c Case) String() string {
-	return fmt.Sprintf("%s, %s %s", c.Series, units.Bytes(c.Bytes), c.Placement)
-}
-
 func (f *Fault) String() string {
 	return fmt.Sprintf("rank %d on %s, offset %d (element %d): expected %s, actual %s",
 		f.Rank, f.Host, f.Offset, f.Element, f.Expected, f.Actual)
@@ -200,34 +141,4 @@ func (c *Choice) String() string {
 		return fmt.Sprintf("%s ×%d", c.Algorithm, c.Channels)
 	}
 	return fmt.Sprintf("%s/%s ×%d", c.Algorithm, c.Protocol, c.Channels)
-}
-
-// Line is the two placements of one size, which tables show side by side. Either may be nil.
-type Line struct {
-	Out, In *Row
-}
-
-// First returns a placement that the line has.
-func (l Line) First() *Row {
-	if l.Out != nil {
-		return l.Out
-	}
-	return l.In
-}
-
-// Lines pairs each in-place row with the out-of-place row that it directly follows.
-func Lines(rows []Row) []Line {
-	var lines []Line
-	for i := range rows {
-		row := &rows[i]
-		switch {
-		case row.Placement != InPlace:
-			lines = append(lines, Line{Out: row})
-		case i > 0 && rows[i-1].Case == Case{row.Series, OutOfPlace, row.Bytes} && rows[i-1].Cycle == row.Cycle:
-			lines[len(lines)-1].In = row
-		default:
-			lines = append(lines, Line{In: row})
-		}
-	}
-	return lines
 }

@@ -11,12 +11,9 @@ import (
 	"time"
 
 	"ncclbench/internal/backend"
-	"ncclbench/internal/backend/gpu"
-	"ncclbench/internal/backend/host"
 	"ncclbench/internal/exit"
 	"ncclbench/internal/job"
 	"ncclbench/internal/launcher"
-	"ncclbench/internal/nccl"
 	"ncclbench/internal/plan"
 	"ncclbench/internal/preflight"
 	"ncclbench/internal/record"
@@ -103,36 +100,6 @@ func Refuse(err error, mpiLibrary string) exit.Code {
 		Prepare:  func() (int, error) { return 1, err },
 		Conclude: func(ending error) error { return ending },
 	}, func(*job.Team) error { return errors.New("a refused job has no work") })
-}
-
-func (p *process) load() (err error) {
-	started := time.Now()
-	defer func() { p.loading = time.Since(started) }()
-	if p.Backend == result.NCCL {
-		nccl.ApplyConfigFiles()
-	}
-	p.settings = preflight.Settings(os.Environ())
-	if p.launcher.Rank == 0 {
-		if err := p.claimOutputs(); err != nil {
-			return err
-		}
-	}
-	if p.Backend == result.MPI {
-		p.driver = host.Driver{}
-		return nil
-	}
-	first, err := firstGPU()
-	if err != nil {
-		return err
-	}
-	likely := p.launcher.LocalRank * p.Threads
-	if first != nil {
-		likely = *first
-	}
-	p.driver, err = gpu.Load(gpu.Options{
-		NCCLLibrary: p.NCCLLibrary, NullStream: p.NullStream, Likely: likely, OwnChannelLimit: p.OwnChannelLimit,
-	})
-	return err
 }
 
 func (p *process) conclude(ending error) error {

@@ -1,0 +1,71 @@
+package session
+
+import (
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"ncclbench/internal/backend/gpu"
+	"ncclbench/internal/backend/host"
+	"ncclbench/internal/exit"
+	"ncclbench/internal/nccl"
+	"ncclbench/internal/outfile"
+	"ncclbench/internal/preflight"
+	"ncclbench/internal/result"
+)
+
+func (p *process) claimOutputs() (err error) {
+	if slices.ContainsFunc(append(p.Outputs, p.Save), func(path string) bool { return path == "-" || path == "/dev/stdout" }) {
+		return exit.Usagef("a file cannot be written to standard output, where --format chooses what goes; name a real file")
+	}
+	for _, path := range p.Outputs {
+		if err := outfile.Probe(path); err != nil {
+			return exit.Usagef("%v", err)
+		}
+	}
+	p.target, err = p.recorder.Claim(p.Command)
+	return err
+}
+
+func firstGPU() (*int, error) {
+	text := os.Getenv("NCCL_TESTS_DEVICE")
+	if text == "" {
+		return nil, nil
+	}
+	index, err := strconv.Atoi(text)
+	if err != nil || index < 0 {
+		return nil, exit.Usagef("NCCL_TESTS_DEVICE=%s is not a GPU's number", text)
+	}
+	return &index, nil
+}
+
+func (p *process) load() (err error) {
+	started := time.Now()
+	defer func() { p.loading = time.Since(started) }()
+	if p.Backend == result.NCCL {
+		nccl.ApplyConfigFiles()
+	}
+	p.settings = preflight.Settings(os.Environ())
+	if p.launcher.Rank == 0 {
+		if err := p.claimOutputs(); err != nil {
+			return err
+		}
+	}
+	if p.Backend == result.MPI {
+		p.driver = host.Driver{}
+		return nil
+	}
+	first, err := firstGPU()
+	if err != nil {
+		return err
+	}
+	likely := p.launcher.LocalRank * p.Threads
+	if first != nil {
+		likely = *first
+	}
+	p.driver, err = gpu.Load(gpu.Options{
+		NCCLLibrary: p.NCCLLibrary, NullStream: p.NullStream, Likely: likely, OwnChannelLimit: p.OwnChannelLimit,
+	})
+	return err
+}
