@@ -29,6 +29,7 @@ ENVIRONMENT = {
 }
 FLAGS = (
     "-n 20", "-c 0", "-c 5", "-w 10", "-m 4", "-N 2", "-G 2", "-z 1", "-z 2", "-z 3", "-u 1", "-y 1", "-x 1", "-I 1", "-R 1", "-R 2",
+    "-d int8", "-d bfloat16", "-d double", "-o max", "-o avg", "-o mulsum",
 )
 raw = {}
 
@@ -120,6 +121,7 @@ def spread():
     for name, pick in (("median", statistics.median), ("worst", max)):
         theirs, own = map(pick, sides)
         report(f"spread up to 1 MiB, 2 ranks, {name}", f"{theirs:.1f}%", f"{own:.1f}%", f"{own / theirs:.2f} of it", "0.5")
+    report_fidelity("allreduce, launched alone", *zip(*pairs))
 
 
 def differences(work, their_launches, own_launches, collective=None):
@@ -131,7 +133,8 @@ def differences(work, their_launches, own_launches, collective=None):
     small = [change for (_, size, _), change in changes.items() if size < 16 * MIB - 1024]
     large = [change for (_, size, _), change in changes.items() if size >= 16 * MIB - 1024]
     shown = [f"{min(band):+.1f}% to {max(band):+.1f}%, median {statistics.median(band):+.1f}%" for band in (small, large)]
-    return f"below 16 MiB {shown[0]}; from there {shown[1]}"
+    over = sum(change > 5 for change in small), sum(change < -5 for change in small)
+    return f"below 16 MiB {shown[0]}, {over[0]} of {len(small)} over +5% and {over[1]} under -5%; from there {shown[1]}"
 
 
 def report_fidelity(work, *launches):
@@ -140,30 +143,34 @@ def report_fidelity(work, *launches):
 
 def fidelity():
     flags = "-b 8 -e 128M -f 2"
-    theirs, own = {collective: [] for collective in PROGRAMS}, []
+    theirs, own, again = {collective: [] for collective in PROGRAMS}, [], []
     for _ in range(args.launches):
         own.append(ours(2, PROGRAMS, flags))
         for collective in PROGRAMS:
             theirs[collective].append(peer(2, collective, flags))
+        again.append(peer(2, "allreduce", flags))
     report_seconds("eleven collectives to 128 MiB, 2 ranks", sum(map(median_seconds, theirs.values())), median_seconds(own), "5x")
     for collective in PROGRAMS:
         report_fidelity(collective, theirs[collective], own, collective)
+    report_fidelity("allreduce, nccl-tests against itself", theirs["allreduce"], again)
 
 
 def batches():
-    """Shows how much of a gap at small sizes is the fixed cost of nccl-tests' short batch."""
-    flags = "-b 8 -e 128M -f 2"
-    pairs = [(peer(2, "allreduce", flags + " -n 100"), ours(2, ["allreduce"], flags)) for _ in range(3)]
+    """Shows how much of a gap comes from nccl-tests' one short batch: its fixed cost, and its place right after start-up."""
+    flags = "-b 8 -e 32M -f 2"
+    pairs = [(peer(2, "allreduce", flags + " -n 100"), ours(2, ["allreduce"], flags)) for _ in range(args.launches)]
     report_fidelity("allreduce, against nccl-tests -n 100", *zip(*pairs))
+    flags = "-b 8 -e 8G -f 2"  # of two cycles, the last is kept
+    report_fidelity("allreduce, 1 rank, against nccl-tests' second cycle", [peer(1, "allreduce", flags + " -N 2")], [ours(1, ["allreduce"], flags)])
 
 
-def flags():
-    """Times each flag that changes the work, on sizes that the other parts do not use."""
-    for flag in FLAGS:
-        line = f"-b 24 -e 768M -f 2 {flag}"
-        theirs, own = peer(2, "allreduce", line), ours(2, ["allreduce"], line)
-        outcome = f"{theirs.seconds / own.seconds:.1f}x faster; {differences(flag, [theirs], [own])}"
-        report(f"`{flag}`, 2 ranks, one launch each", f"{theirs.seconds:.2f} s", f"{own.seconds:.2f} s", outcome, "")
+def each():
+    """Times each collective, and each flag that changes the work, on sizes that the other parts do not use."""
+    for collective, flag in [(name, "") for name in PROGRAMS] + [("allreduce", flag) for flag in FLAGS]:
+        flags, work = f"-b 24 -e 768M -f 2 {flag}", f"{collective} {flag}".strip()
+        theirs, own = peer(2, collective, flags), ours(2, [collective], flags)
+        outcome = f"{theirs.seconds / own.seconds:.1f}x faster; {differences(work, [theirs], [own])}"
+        report(f"`{work}`, 2 ranks, one launch each", f"{theirs.seconds:.2f} s", f"{own.seconds:.2f} s", outcome, "")
 
 
 def memory():
@@ -221,7 +228,7 @@ def gains():
     promises = [{effect["bytes"]: effect for effect in each["sizes"] if effect["confirmed"]} for each in advice]
     if not advice:
         return report("tune", "", "", "the default is already best", "")
-    sizes = f"-b 8 -e {max(map(max, promises))} -f 4 --precision 0.1"
+    sizes = f"-b 8 -e {max(map(max, promises))} -f 4 --precision 0.1%"
     settings = [{}, *(dict(line.split("=") for line in each["environment"]) for each in advice)]
     rounds = [[ours(2, ["allreduce"], sizes, settings=each) for each in settings] for _ in range(args.launches)]
     default, *tuned = (by_case(launches, f"afresh with {each}") for each, launches in zip(settings, zip(*rounds)))
@@ -233,7 +240,7 @@ def gains():
             report(work, "", "", f"saves {gain:.1%} afresh", f"{1 - effect['tuned_us'] / effect['default_us']:.1%}")
 
 
-PARTS = {part.__name__: part for part in (speed, types, spread, fidelity, batches, flags, memory, kernels, mpi, tune, gains)}
+PARTS = {part.__name__: part for part in (speed, types, spread, fidelity, batches, each, memory, kernels, mpi, tune, gains)}
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("folder", type=Path)
 parser.add_argument("--only", default=",".join(PARTS), help="the parts to run (default: %(default)s)")
