@@ -13,12 +13,12 @@ import (
 
 type compareFlags struct {
 	launchReader
-	threshold, format, html string
-	allow                   []string
+	options      compare.Options
+	format, html string
 }
 
 func compareCommand() *cobra.Command {
-	f := compareFlags{launchReader: launchReader{skipSamples: true}}
+	f := compareFlags{launchReader: launchReader{skipSamples: true}, format: "table"}
 	cmd := &cobra.Command{
 		Use:   "compare BASELINE CANDIDATE",
 		Short: "Tell whether a candidate is slower than a baseline, for a CI gate",
@@ -43,25 +43,17 @@ Exit codes: 0 pass, 1 regression, 2 bad input or launches that cannot be compare
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.threshold, "threshold", "5%", "the smallest slowdown that matters, in percent")
-	flags.StringSliceVar(&f.allow, "allow", nil, "accept what is otherwise refused: "+strings.Join(compare.Allowances, ", "))
-	flags.StringVar(&f.format, "format", "table", "what to print: "+strings.Join(compare.Formats(), ", "))
+	flags.Var(percentWithin(0, 10_000).into(&f.options.Threshold), "threshold", "the smallest slowdown that matters (default 5%)")
+	f.options.Threshold = compare.DefaultThreshold
+	flags.Var(oneOf(compare.Allowances...).list(&f.options.Allow), "allow", "accept what is otherwise refused: "+strings.Join(compare.Allowances, ", "))
+	addFormatFlag(cmd, &f.format, compare.Formats())
 	flags.StringVar(&f.html, "html", "", "also write a page with both sides to this `file`")
 	f.addFlag(cmd)
-	completeChoices(cmd, "format", compare.Formats())
 	completeChoices(cmd, "allow", compare.Allowances)
 	return cmd
 }
 
 func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
-	write, err := compare.NewWriter(f.format)
-	if err != nil {
-		return exit.Usagef("%v", err)
-	}
-	options, err := compare.ParseOptions(f.threshold, f.allow)
-	if err != nil {
-		return exit.Usagef("%v", err)
-	}
 	baseline, err := f.read(cmd, args[0])
 	if err != nil {
 		return err
@@ -70,11 +62,11 @@ func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	comparison, err := compare.Launches(baseline, candidate, options)
+	comparison, err := compare.Launches(baseline, candidate, f.options)
 	if err != nil {
 		return err
 	}
-	if err := write(cmd.OutOrStdout(), comparison); err != nil {
+	if err := comparison.Write(cmd.OutOrStdout(), f.format); err != nil {
 		return err
 	}
 	if err := writeIfAsked(f.html, func(w io.Writer) error { return page.Comparison(comparison).Write(w) }); err != nil {

@@ -10,7 +10,6 @@ import (
 
 	"ncclbench/internal/diagnose"
 	"ncclbench/internal/exit"
-	"ncclbench/internal/report"
 	"ncclbench/internal/result"
 	"ncclbench/internal/session"
 	"ncclbench/internal/units"
@@ -51,7 +50,7 @@ Exits 1 with a suspect or another finding, and 5 where the evidence cannot tell.
 	flags.StringVar(&f.html, "html", "", "write a page with heat maps to this `file`")
 	flags.StringVar(&f.from, "from", "", "measure nothing: judge the saved two-node runs or logs in this `folder`")
 	f.addFlag(cmd)
-	f.add(cmd, 0, []string{"table", "json"})
+	f.add(cmd, 0, verdictFormats)
 	return cmd
 }
 
@@ -77,11 +76,7 @@ func (f *diagnoseFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	f.Plan = live
 	f.Outputs = slices.DeleteFunc([]string{f.hostfile, f.exclude, f.html}, func(path string) bool { return path == "" })
-	f.Document = func(run *result.Run) (func(io.Writer) error, bool) {
-		r := live.Report(run)
-		return r.WriteJSON, len(r.Observations) > 0
-	}
-	f.Views = []report.View{report.AtEnd(func(run *result.Run) error { return f.show(stdout, live.Report(run)) })}
+	deliver(&f.jobFlags, live.Report, func(r *diagnose.Report) error { return f.show(stdout, r) })
 	return session.Run(f.Options, live.Run)
 }
 
@@ -110,19 +105,12 @@ func (f *diagnoseFlags) runRecorded(cmd *cobra.Command) (err error) {
 
 // show writes the lists of hosts only after a whole scan, since half of one clears and blames too few.
 func (f *diagnoseFlags) show(stdout io.Writer, r *diagnose.Report) error {
-	switch {
-	case f.format == "json" && len(r.Observations) == 0:
-		return r.WriteJSON(stdout)
-	case len(r.Observations) == 0:
-		return nil
-	}
-	write := r.WriteText
-	if f.format == "json" {
-		write = r.WriteJSON
+	if !r.Measured() {
+		return f.print(stdout, r)
 	}
 	var err error
 	if !r.Unfinished {
 		err = errors.Join(writeIfAsked(f.hostfile, r.WriteHostfile), writeIfAsked(f.exclude, r.WriteExclude))
 	}
-	return errors.Join(err, writeIfAsked(f.html, r.WritePage), write(stdout))
+	return errors.Join(err, writeIfAsked(f.html, r.WritePage), f.print(stdout, r))
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -37,7 +36,7 @@ func (f *jobFlags) add(cmd *cobra.Command, gpus int, formats []string) {
 	flags.VarP(whole(1, job.MaxThreads).into(&f.gpus), "ngpus", "g", gpusHelp)
 	flags.BoolVar(&f.ShareGPU, "share-gpu", false, "let ranks share a GPU, to try several ranks on one")
 	flags.Var(oneOf(result.NCCL, result.MPI).into(&f.Backend), "backend", "nccl, or mpi for MPI's own collectives on host memory")
-	flags.Var(oneOf(formats...).into(&f.format), "format", "what to print: "+strings.Join(formats, ", "))
+	addFormatFlag(cmd, &f.format, formats)
 	flags.StringVar(&f.Save, "save", "", "write the result to this `file`, or under a fresh name in DIR/")
 	flags.VarP(deadline.into(&f.Deadline), "timeout", "T", "give up after so long without progress; 0 never does")
 	flags.Var(whole(1, manyRanks).into(&f.Expect.Ranks), "expect-ranks", "fail unless the job has so many ranks")
@@ -45,7 +44,6 @@ func (f *jobFlags) add(cmd *cobra.Command, gpus int, formats []string) {
 	flags.Var(whole(1, manyRanks).into(&f.Expect.GPUs), "expect-gpus", "fail unless the job uses so many GPUs")
 	flags.StringVar(&f.Expect.NCCL, "expect-nccl", "", "fail unless every rank has this NCCL `version`, as in 2.28 or 2.28.3")
 	addLibraryFlags(cmd, &f.MPILibrary, &f.NCCLLibrary)
-	completeChoices(cmd, "format", formats)
 	completeChoices(cmd, "backend", []string{result.NCCL, result.MPI})
 }
 

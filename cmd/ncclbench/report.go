@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,19 +37,15 @@ stderr; the exit code only says whether the files could be read.`,
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.format, "format", "", "what to print: "+strings.Join(report.Formats(), ", ")+" (default: table, or nothing with --html or --svg)")
+	addFormatFlag(cmd, &f.format, report.Formats())
+	flags.Lookup("format").Usage += " (default: table, or nothing with --html or --svg)"
 	flags.StringVar(&f.html, "html", "", "write a page with charts to this `file`")
 	flags.StringVar(&f.svg, "svg", "", "write the first bandwidth chart to this `file`")
 	f.addFlag(cmd)
-	completeChoices(cmd, "format", report.Formats())
 	return cmd
 }
 
 func (f *reportFlags) run(cmd *cobra.Command, args []string) error {
-	format := cmp.Or(f.format, "table")
-	if _, err := report.New(format, io.Discard); err != nil {
-		return exit.Usagef("%v", err)
-	}
 	launches, err := f.read(cmd, args...)
 	if err != nil {
 		return err
@@ -61,7 +56,7 @@ func (f *reportFlags) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	if f.format != "" || f.html+f.svg == "" {
-		if err := report.ShowAll(format, cmd.OutOrStdout(), load.Runs(launches)); err != nil {
+		if err := report.ShowAll(cmp.Or(f.format, "table"), cmd.OutOrStdout(), load.Runs(launches)); err != nil {
 			return err
 		}
 	}

@@ -30,7 +30,7 @@ and fail if one is far below its like.`,
 	}
 	cmd.Flags().Var(rate.into(&f.request.Method.MinBusBW), "min-busbw", "fail if any collective has less busbw at the large size")
 	cmd.Flags().VarP(size.optional(&f.request.MaxBytes), "maxbytes", "e", "the large size (default 128M, or 8M with --backend mpi)")
-	f.add(cmd, 0, []string{"table", "json"})
+	f.add(cmd, 0, verdictFormats)
 	return cmd
 }
 

@@ -131,11 +131,7 @@ func (f *sweepFlags) run(cmd *cobra.Command, command string) error {
 	if err != nil {
 		return err
 	}
-	view, err := report.New(f.format, stdout)
-	if err != nil {
-		return err
-	}
-	f.Plan, f.Peer, f.NullStream, f.Views = []any{p, f.options.ReportMemory}, r.Peer, r.Method.NullStream, []report.View{view}
+	f.Plan, f.Peer, f.NullStream, f.Views = []any{p, f.options.ReportMemory}, r.Peer, r.Method.NullStream, []report.View{report.New(f.format, stdout)}
 	if f.peerJSON != "" {
 		f.Views, f.Outputs = append(f.Views, report.PeerJSONFile(f.peerJSON)), []string{f.peerJSON}
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -10,7 +9,6 @@ import (
 
 	"ncclbench/internal/exit"
 	"ncclbench/internal/plan"
-	"ncclbench/internal/report"
 	"ncclbench/internal/result"
 	"ncclbench/internal/session"
 	"ncclbench/internal/tune"
@@ -48,7 +46,7 @@ is right. The collectives are ` + strings.Join(names, ", ") + ".",
 	addDataFlags(cmd, &f.request)
 	cmd.Flags().Var(percent.into(&f.threshold), "threshold", "the smallest gain worth a setting (default 5%)")
 	f.threshold = tune.DefaultThreshold
-	f.add(cmd, 1, []string{"table", "json"})
+	f.add(cmd, 1, verdictFormats)
 	cmd.Flags().Lookup("backend").Hidden = true
 	return cmd
 }
@@ -66,15 +64,6 @@ func (f *tuneFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	f.Plan, f.OwnChannelLimit = live, true
-	f.Document = func(run *result.Run) (func(io.Writer) error, bool) {
-		r := live.Report(run)
-		return r.WriteJSON, len(r.Collectives) > 0
-	}
-	f.Views = []report.View{report.AtEnd(func(run *result.Run) error {
-		if f.format == "json" {
-			return live.Report(run).WriteJSON(stdout)
-		}
-		return live.Report(run).WriteText(stdout)
-	})}
+	deliver(&f.jobFlags, live.Report, func(r *tune.Report) error { return f.print(stdout, r) })
 	return session.Run(f.Options, live.Run)
 }

@@ -65,12 +65,28 @@ func whole[T ~int | ~int64](least, most T) parser[T] {
 	}}
 }
 
-func positive(text string, most float64) (float64, error) {
+func parseRate(text string) (float64, error) {
+	const most = 1_000_000
 	number, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(number) || number <= 0 || number > most {
-		return 0, fmt.Errorf("give a number above 0 and up to %g", most)
+		return 0, fmt.Errorf("give a number above 0 and up to %d", most)
 	}
 	return number, nil
+}
+
+// percentWithin reads a percentage as a fraction.
+func percentWithin(least, most float64) parser[float64] {
+	return parser[float64]{"percent", func(text string) (float64, error) {
+		digits, hasSign := strings.CutSuffix(strings.TrimSpace(text), "%")
+		number, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+		switch {
+		case err != nil || math.IsNaN(number) || number < least || number > most:
+			return 0, fmt.Errorf("give a percentage from %g to %g, as in 5%%", least, most)
+		case !hasSign && number > 0 && number < 1:
+			return 0, fmt.Errorf("it could be a fraction or a percentage; write %.6g%% or %.6g%%", 100*number, number)
+		}
+		return number / 100, nil
+	}}
 }
 
 func parseDuration(text string) (time.Duration, error) {
@@ -92,11 +108,8 @@ var (
 		number, err := whole(0, 1).parse(text)
 		return number == 1, err
 	}}
-	rate    = parser[float64]{"GB/s", func(text string) (float64, error) { return positive(text, 1e6) }}
-	percent = parser[float64]{"percent", func(text string) (float64, error) {
-		number, err := positive(strings.TrimSuffix(text, "%"), 100)
-		return number / 100, err
-	}}
+	rate     = parser[float64]{"GB/s", parseRate}
+	percent  = percentWithin(0.001, 100)
 	deadline = parser[time.Duration]{"time", parseDuration}
 	period   = parser[time.Duration]{"time", func(text string) (time.Duration, error) {
 		duration, err := parseDuration(text)
@@ -110,6 +123,25 @@ var (
 		return duration.Seconds(), err
 	}}
 )
+
+func addFormatFlag(cmd *cobra.Command, format *string, formats []string) {
+	cmd.Flags().Var(oneOf(formats...).into(format), "format", "what to print: "+strings.Join(formats, ", "))
+	completeChoices(cmd, "format", formats)
+}
+
+// list reads values that are separated by commas, and adds them to those of an earlier flag.
+func (p parser[T]) list(target *[]T) pflag.Value {
+	return &value{kind: p.kind + "s", set: func(text string) error {
+		for item := range strings.SplitSeq(text, ",") {
+			parsed, err := p.parse(strings.TrimSpace(item))
+			if err != nil {
+				return err
+			}
+			*target = append(*target, parsed)
+		}
+		return nil
+	}}
+}
 
 // oneOf reads one of a few words, in any letter case.
 func oneOf(words ...string) parser[string] {

@@ -76,7 +76,7 @@ func (c *Comparison) peerAdvice(needed []string) string {
 		return ""
 	}
 	m := first.Method
-	flags := fmt.Sprintf("-n %d -a %d", cmp.Or(m.Iterations, 20), slices.Index(result.AcrossByFlag, cmp.Or(m.Across, result.MeanRank)))
+	flags := fmt.Sprintf("-n %d -a %d", cmp.Or(m.Iterations, result.PeerIterations), slices.Index(result.AcrossByFlag, cmp.Or(m.Across, result.MeanRank)))
 	for _, flag := range []struct {
 		name         string
 		value, usual int

@@ -217,11 +217,3 @@ func TestPeerBaseline(t *testing.T) {
 	candidate[0].Method = result.Method{Statistic: result.Mean, Across: result.MeanRank, Iterations: 50, Aggregate: 2}
 	expect(t, "the peer's method", mustCompare(t, baseline, candidate), Pass, "")
 }
-
-func TestParseOptions(t *testing.T) {
-	for text, want := range map[string]float64{"5": 0.05, "5%": 0.05, "0.5%": 0.005, "0": 0, "0.05": -1, "-1": -1, "NaN": -1, "": -1} {
-		if got, err := ParseOptions(text, nil); (err != nil) != (want < 0) || err == nil && got.Threshold != want {
-			t.Errorf("%q: got %v, %v", text, got.Threshold, err)
-		}
-	}
-}

@@ -12,21 +12,16 @@ import (
 	"ncclbench/internal/units"
 )
 
-// A Writer prints a comparison.
-type Writer func(io.Writer, *Comparison) error
-
-var writers = map[string]Writer{"table": writeTable, "json": writeJSON, "markdown": writeMarkdown, "junit": writeJUnit}
+var writers = map[string]func(io.Writer, *Comparison) error{
+	"table": writeTable, "markdown": writeMarkdown, "junit": writeJUnit,
+	"json": func(w io.Writer, c *Comparison) error { return report.WriteJSON(w, c) },
+}
 
 // Formats lists the values of --format.
 func Formats() []string { return slices.Sorted(maps.Keys(writers)) }
 
-// NewWriter returns the writer for a value of --format.
-func NewWriter(format string) (Writer, error) {
-	if write, ok := writers[strings.ToLower(format)]; ok {
-		return write, nil
-	}
-	return nil, fmt.Errorf("unknown format %q; choose from %s", format, strings.Join(Formats(), ", "))
-}
+// Write prints the comparison in one of Formats.
+func (c *Comparison) Write(w io.Writer, format string) error { return writers[format](w, c) }
 
 // shownReasons bounds a summary, since a pull request's comment has a size limit.
 const shownReasons = 20
@@ -151,8 +146,4 @@ func writeMarkdown(w io.Writer, c *Comparison) error {
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
-}
-
-func writeJSON(w io.Writer, c *Comparison) error {
-	return report.WriteJSON(w, c)
 }

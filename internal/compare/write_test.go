@@ -16,12 +16,8 @@ func written(t *testing.T, format string) string {
 	t.Helper()
 	candidate := edited(steady(awkwardName, 1), slower(1.2, 16*units.MiB, units.TiB))
 	candidate[0].Status = "interrupted"
-	write, err := NewWriter(format)
-	if err != nil {
-		t.Fatal(err)
-	}
 	var out strings.Builder
-	if err := write(&out, mustCompare(t, steady("base", 5), candidate)); err != nil {
+	if err := mustCompare(t, steady("base", 5), candidate).Write(&out, format); err != nil {
 		t.Fatal(err)
 	}
 	if strings.Contains(out.String(), "\x1b") || format != "table" && strings.Contains(out.String(), "<b>") {

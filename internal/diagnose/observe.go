@@ -82,8 +82,7 @@ func (o *Observation) add(row result.Row, timed bool) {
 	if len(o.Ends) == 1 { // a lone rank has no bus
 		speed = *row.AlgBW
 	}
-	// The best batch shows what the hardware can do, whatever else disturbed the others.
-	if speed *= row.Time / float64(slices.Min(row.Samples)); timed {
+	if speed *= row.Time / row.Best(); timed {
 		o.BusBW = min(speed, cmp.Or(o.BusBW, speed))
 	}
 	if row.Fault != nil {

@@ -59,6 +59,9 @@ type Level struct {
 	BusBW float64 `json:"busbw_gb_s"`
 }
 
+// Measured reports whether anything has been observed.
+func (r *Report) Measured() bool { return len(r.Observations) > 0 }
+
 func (r *Report) finding(format string, args ...any) {
 	r.Findings = append(r.Findings, fmt.Sprintf(format, args...))
 }

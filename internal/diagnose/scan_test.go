@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"ncclbench/internal/exit"
+	"ncclbench/internal/report"
 	"ncclbench/internal/result"
 )
 
@@ -137,7 +138,7 @@ func TestFaults(t *testing.T) {
 		c.plant(fleet)
 		r := fleet.diagnose(t, c.options)
 		var out strings.Builder
-		if err := errors.Join(r.WriteText(&out), r.WritePage(io.Discard), r.WriteJSON(io.Discard)); err != nil || r.ExitCode != c.code ||
+		if err := errors.Join(r.WriteText(&out), r.WritePage(io.Discard), report.WriteJSON(io.Discard, r)); err != nil || r.ExitCode != c.code ||
 			!strings.Contains(out.String(), c.want) || len(r.Suspects) > 1 {
 			t.Errorf("want exit code %d and %q; got %d, %v and\n%s", c.code, c.want, r.ExitCode, err, &out)
 		}

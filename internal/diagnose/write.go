@@ -52,6 +52,9 @@ func (r *Report) summary(limit int) (lines []string) {
 
 // WriteText gives the answer in words.
 func (r *Report) WriteText(w io.Writer) error {
+	if !r.Measured() {
+		return nil
+	}
 	lines := append(slices.Clone(r.About), "")
 	for i, s := range r.Suspects {
 		lines = append(lines, "Suspect: "+s.String())
@@ -67,11 +70,6 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
-}
-
-// WriteJSON writes the whole report.
-func (r *Report) WriteJSON(w io.Writer) error {
-	return report.WriteJSON(w, r)
 }
 
 // hostWord keeps a name from a log from meaning anything to a shell or a hostfile.

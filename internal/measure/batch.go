@@ -4,7 +4,6 @@ import (
 	"math"
 	"time"
 
-	"ncclbench/internal/plan"
 	"ncclbench/internal/result"
 )
 
@@ -57,7 +56,7 @@ func (t *trial) batch(iterations int, stamped bool) (wall, cpu float32) {
 func (t *trial) queue(iterations, perDrain int, stamped bool) (untimed time.Duration) {
 	b, m := t.bench, &t.bench.Method
 	// Short batches together cover the same slots as one batch of nccl-tests.
-	slots := min(t.slots, int64(max(iterations, plan.PeerIterations)*m.Aggregate))
+	slots := min(t.slots, int64(max(iterations, result.PeerIterations)*m.Aggregate))
 	nothingBetween := !stamped && m.Aggregate == 1 && m.Blocking == result.NonBlocking
 	for done := 0; done < iterations; {
 		if nothingBetween {

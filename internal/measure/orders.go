@@ -19,7 +19,7 @@ func runOrders(trials []*trial, orders []order) (times []byte) {
 		if t.sampled != o.Iterations {
 			t.sampled, t.samples = o.Iterations, nil
 		}
-		t.samples = append(t.samples, wall)
+		t.samples = append(t.samples, float64(wall))
 		times = appendFloat(times, wall)
 		if t.bench.Method.CPUTime {
 			times = appendFloat(times, cpu)

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"ncclbench/internal/plan"
 	"ncclbench/internal/result"
 	"ncclbench/internal/stats"
 )
@@ -42,7 +41,7 @@ func batchLength(iteration, overhead float64) int {
 	atLeast := shortBatch * overhead / iteration
 	// nccl-tests overlaps 20 operations. Doing the same keeps the times equal to its own,
 	// but once the overhead is a small fraction of a percent, more iterations only cost time.
-	enough := min(plan.PeerIterations, longBatch*overhead/iteration)
+	enough := min(result.PeerIterations, longBatch*overhead/iteration)
 	// An operation that does nothing could ask for any number.
 	return int(math.Ceil(min(max(atLeast, enough), 1e5)))
 }
@@ -113,7 +112,7 @@ func (s *sampler) next() (batches int) {
 func (s *sampler) wantedLength(iteration float64) int {
 	// Each launch of a graph has a cost of its own, which nccl-tests spreads over 20 operations and no more.
 	if s.method.GraphLaunches > 0 {
-		return min(batchLength(iteration, s.overhead), plan.PeerIterations)
+		return min(batchLength(iteration, s.overhead), result.PeerIterations)
 	}
 	return batchLength(iteration, s.overhead)
 }
@@ -123,7 +122,7 @@ func (s *sampler) firstLength() int {
 	case s.method.Iterations > 0:
 		return s.method.Iterations
 	case s.doesNothing:
-		return plan.PeerIterations
+		return result.PeerIterations
 	}
 	return 1
 }
@@ -134,5 +133,5 @@ func (s *sampler) tailIterations() int {
 		return s.method.Iterations
 	}
 	affordable := s.method.MaxSeconds * 1e6 / (s.slowest * float64(s.method.Aggregate))
-	return s.method.TailSkip + int(min(max(affordable, plan.PeerIterations), maxTailIterations))
+	return s.method.TailSkip + int(min(max(affordable, result.PeerIterations), maxTailIterations))
 }

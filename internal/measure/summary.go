@@ -3,9 +3,9 @@ package measure
 import (
 	"encoding/binary"
 	"encoding/json"
-	"slices"
 
 	"ncclbench/internal/result"
+	"ncclbench/internal/stats"
 )
 
 // summary is one rank's last word on a task. What every rank has is packed, as
@@ -25,8 +25,8 @@ type rare struct {
 
 func (t *trial) summary() summary {
 	s := summary{firstCall: t.firstCall}
-	if sorted := slices.Sorted(slices.Values(t.samples)); len(sorted) > 0 {
-		s.median = (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+	if len(t.samples) > 0 {
+		s.median = float32(stats.Median(t.samples))
 	}
 	r := rare{Wrong: t.wrong, Fault: t.fault, Each: t.each}
 	if t.call.Rank == 0 {

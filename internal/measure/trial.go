@@ -32,7 +32,7 @@ type trial struct {
 
 	firstCall float32
 	// samples are those of batches of sampled iterations.
-	samples []float32
+	samples []float64
 	sampled int
 	wrong   int64
 	fault   *result.Fault

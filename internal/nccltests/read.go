@@ -9,6 +9,7 @@ import (
 	"ncclbench/internal/collective"
 	"ncclbench/internal/dtype"
 	"ncclbench/internal/exit"
+	"ncclbench/internal/nccl"
 	"ncclbench/internal/result"
 )
 
@@ -184,13 +185,10 @@ func readSeries(typeName, opName string, root int) (result.Series, error) {
 	return series, nil
 }
 
-// readVersionCode spells out NCCL's version number, which gained a digit after 2.8.
+// readVersionCode spells out NCCL's version number, which some logs leave at 0.
 func readVersionCode(code int) string {
-	switch {
-	case code <= 0:
+	if code <= 0 {
 		return ""
-	case code < 10000:
-		return fmt.Sprintf("%d.%d.%d", code/1000, code%1000/100, code%100)
 	}
-	return fmt.Sprintf("%d.%d.%d", code/10000, code%10000/100, code%100)
+	return nccl.Version(code).String()
 }

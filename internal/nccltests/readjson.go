@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/pflag"
 
 	"ncclbench/internal/collective"
-	"ncclbench/internal/preflight"
 	"ncclbench/internal/result"
 )
 
@@ -74,7 +73,7 @@ func ReadJSON(document []byte, fallback *collective.Collective) (*result.Run, er
 	d.finished = file.Bounds != nil
 	d.wrongData = d.finished && file.Bounds.Count > 0
 	d.belowFloor = fmt.Sprint(file.Average.Okay) == "false"
-	d.Settings = preflight.Settings(file.Env) // the peer saves its whole environment, secrets included
+	d.Settings = result.Settings(file.Env) // the peer saves its whole environment, secrets included
 	if err := d.readConfig(&file.Config); err != nil {
 		return nil, err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"ncclbench/internal/collective"
 	"ncclbench/internal/exit"
-	"ncclbench/internal/preflight"
 	"ncclbench/internal/result"
 	"ncclbench/internal/units"
 )
@@ -173,7 +172,7 @@ func (r *logReader) readDebug(message []byte) {
 	if !isSetting {
 		_, _ = r.readComment(name) // the version
 	} else if _, seen := r.run.Settings[name]; !seen && len(r.run.Settings) < maxSettings {
-		maps.Copy(r.run.Settings, preflight.Settings([]string{name + "=" + strings.TrimSuffix(strings.TrimSpace(value), ".")}))
+		maps.Copy(r.run.Settings, result.Settings([]string{name + "=" + strings.TrimSuffix(strings.TrimSpace(value), ".")}))
 	}
 }
 

@@ -60,13 +60,9 @@ func timeHosts(run *result.Run) (hosts []*host, rows []*result.Row) {
 			rows = append(rows, row)
 		}
 	}
-	type machine struct {
-		name string
-		node int
-	}
-	byMachine, byRank := map[machine]*host{}, map[int]*host{}
+	byMachine, byRank := map[result.Machine]*host{}, map[int]*host{}
 	for _, rank := range run.Ranks {
-		key := machine{rank.Host, rank.Node}
+		key := rank.Machine()
 		if byMachine[key] == nil {
 			byMachine[key] = &host{name: rank.Host, times: make([]float64, len(rows))}
 			hosts = append(hosts, byMachine[key])

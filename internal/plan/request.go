@@ -21,8 +21,6 @@ import (
 // Defaults.
 const (
 	DefaultPrecision = 0.02
-	// PeerIterations is the length of nccl-tests' one batch.
-	PeerIterations = 20
 
 	defaultMinBytes     = 8
 	defaultMaxBytes     = units.GiB
@@ -191,7 +189,7 @@ func (p *Plan) chooseMethod(r Request) error {
 	if r.Peer {
 		m.Across = result.MeanRank
 		if m.Iterations == 0 && !adapts {
-			m.Iterations = PeerIterations
+			m.Iterations = result.PeerIterations
 		}
 	}
 	if r.Average != nil {
@@ -202,7 +200,7 @@ func (p *Plan) chooseMethod(r Request) error {
 	} else {
 		m.Precision = cmp.Or(m.Precision, DefaultPrecision)
 	}
-	operations := cmp.Or(m.Iterations, PeerIterations) * m.Aggregate
+	operations := cmp.Or(m.Iterations, result.PeerIterations) * m.Aggregate
 	for _, conflict := range []struct {
 		holds bool
 		text  string

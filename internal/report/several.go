@@ -10,13 +10,11 @@ import (
 type joiner interface{ joinsRuns() }
 
 // ShowAll prints finished runs one after another, in a format of Formats.
-func ShowAll(format string, w io.Writer, runs []*result.Run) (err error) {
+func ShowAll(format string, w io.Writer, runs []*result.Run) error {
 	var view View
 	for i, run := range runs {
 		if _, joins := view.(joiner); !joins {
-			if view, err = New(format, w); err != nil {
-				return err
-			}
+			view = New(format, w)
 			if i > 0 {
 				_, _ = io.WriteString(w, "\n") // the view meets the same error
 			}

@@ -87,7 +87,7 @@ func TestLiveOutputEqualsSaved(t *testing.T) {
 	for _, format := range []string{"csv", "markdown", "benchfmt"} {
 		var live, saved strings.Builder
 		run := awkwardRun()
-		view, _ := New(format, &live)
+		view := New(format, &live)
 		_, _ = view.Begin(run), view.Rows(run, run.Results[:2])
 		streamed := strings.Contains(live.String(), "2.5") || strings.Contains(live.String(), "2500 ns/op")
 		_, _ = view.Rows(run, run.Results[2:]), view.End(run)

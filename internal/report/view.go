@@ -3,11 +3,9 @@
 package report
 
 import (
-	"fmt"
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"ncclbench/internal/result"
 )
@@ -34,14 +32,8 @@ var formats = map[string]func(io.Writer) View{
 // Formats lists the values of --format.
 func Formats() []string { return slices.Sorted(maps.Keys(formats)) }
 
-// New returns the view for a value of --format.
-func New(format string, w io.Writer) (View, error) {
-	create, ok := formats[strings.ToLower(format)]
-	if !ok {
-		return nil, fmt.Errorf("unknown format %q; choose from %s", format, strings.Join(Formats(), ", "))
-	}
-	return create(w), nil
-}
+// New returns the view for one of Formats.
+func New(format string, w io.Writer) View { return formats[format](w) }
 
 // Show prints a finished run.
 func Show(view View, run *result.Run) error {

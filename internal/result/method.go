@@ -9,6 +9,9 @@ const (
 	Mean   Statistic = "mean"   // over one batch of a fixed length, as in nccl-tests
 )
 
+// PeerIterations is the length of nccl-tests' one batch, unless -n sets it.
+const PeerIterations = 20
+
 // Across says how the ranks' times become one.
 type Across string
 

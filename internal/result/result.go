@@ -96,6 +96,15 @@ type Rank struct {
 	GPU   *GPU `json:"gpu,omitempty"`
 }
 
+// Machine tells hosts apart, even those that share a name. It can be a map key.
+type Machine struct {
+	Host string
+	Node int
+}
+
+// Machine returns where the rank ran.
+func (r Rank) Machine() Machine { return Machine{r.Host, r.Node} }
+
 // GPU identifies a device.
 type GPU struct {
 	Index       int    `json:"index"` // among those that the process sees
@@ -178,15 +187,11 @@ func (r *Run) End(err error) {
 
 // Hosts returns each machine's name, in the order of its first rank.
 func (r *Run) Hosts() []string {
-	type machine struct {
-		host string
-		node int
-	}
 	var hosts []string
-	seen := map[machine]bool{}
+	seen := map[Machine]bool{}
 	for _, rank := range r.Ranks {
-		if key := (machine{rank.Host, rank.Node}); !seen[key] {
-			seen[key] = true
+		if !seen[rank.Machine()] {
+			seen[rank.Machine()] = true
 			hosts = append(hosts, rank.Host)
 		}
 	}

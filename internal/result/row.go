@@ -118,6 +118,9 @@ func (r *Row) Moved() bool { return r.Bytes > 0 && r.AlgBW != nil }
 // Stalled reports whether slow batches lifted the mean well above the median.
 func (r *Row) Stalled() bool { return r.Moved() && r.Mean > StallRatio*r.Time }
 
+// Best returns the time in the fastest batch, which shows what the hardware can do, whatever disturbed the others.
+func (r *Row) Best() float64 { return float64(slices.Min(r.Samples)) }
+
 // Uncertainty returns half the width of the median's interval as a fraction of it, or 0 if there is none.
 func (r *Row) Uncertainty() float64 {
 	if r.Time == 0 {

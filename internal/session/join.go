@@ -18,10 +18,9 @@ const contextBytes = units.GiB
 
 func (p *process) survey() preflight.Survey {
 	devices, _ := os.ReadDir("/sys/class/infiniband") // the folder exists only with an RDMA driver
-	first, _ := firstGPU()                            // load has checked it
 	return preflight.Survey{
 		Survey: p.driver.Survey(), PID: os.Getpid(), Cores: runtime.NumCPU(), RDMA: len(devices) > 0,
-		Settings: p.settings, FirstGPU: first,
+		Settings: p.settings, FirstGPU: p.firstGPU,
 	}
 }
 
@@ -64,7 +63,7 @@ func (p *process) join(team *job.Team) (*Rank, error) {
 		run.Settings = p.effectiveSettings()
 	})
 	if p.Backend == result.NCCL {
-		r.noteBusyGPUs()
+		r.noteBusyGPUs(a.Sharers)
 	}
 	return r, nil
 }
@@ -80,14 +79,12 @@ func (p *process) effectiveSettings() map[string]string {
 	return settings
 }
 
-func (r *Rank) noteBusyGPUs() {
-	type usage struct {
-		Free    int64
-		Sharers int
-	}
+// noteBusyGPUs is called by every rank, and given each one's number of sharers.
+func (r *Rank) noteBusyGPUs(sharers []int) {
 	var busy []string
-	for rank, u := range job.Collect(r.Team, usage{r.FreeBytes(), r.Sharers}) {
-		if used := r.Snapshot().Ranks[rank].GPU.MemoryBytes - u.Free; used > int64(u.Sharers)*contextBytes {
+	ranks := r.Snapshot().Ranks
+	for rank, free := range job.Collect(r.Team, r.FreeBytes()) {
+		if used := ranks[rank].GPU.MemoryBytes - free; used > int64(sharers[rank])*contextBytes {
 			busy = append(busy, fmt.Sprintf("%s (%s)", r.Where(rank), units.Bytes(used)))
 		}
 	}

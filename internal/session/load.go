@@ -11,7 +11,6 @@ import (
 	"ncclbench/internal/exit"
 	"ncclbench/internal/nccl"
 	"ncclbench/internal/outfile"
-	"ncclbench/internal/preflight"
 	"ncclbench/internal/result"
 )
 
@@ -46,7 +45,7 @@ func (p *process) load() (err error) {
 	if p.Backend == result.NCCL {
 		nccl.ApplyConfigFiles()
 	}
-	p.settings = preflight.Settings(os.Environ())
+	p.settings = result.Settings(os.Environ())
 	if p.launcher.Rank == 0 {
 		if err := p.claimOutputs(); err != nil {
 			return err
@@ -56,13 +55,12 @@ func (p *process) load() (err error) {
 		p.driver = host.Driver{}
 		return nil
 	}
-	first, err := firstGPU()
-	if err != nil {
+	if p.firstGPU, err = firstGPU(); err != nil {
 		return err
 	}
 	likely := p.launcher.LocalRank * p.Threads
-	if first != nil {
-		likely = *first
+	if p.firstGPU != nil {
+		likely = *p.firstGPU
 	}
 	p.driver, err = gpu.Load(gpu.Options{
 		NCCLLibrary: p.NCCLLibrary, NullStream: p.NullStream, Likely: likely, OwnChannelLimit: p.OwnChannelLimit,

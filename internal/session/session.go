@@ -60,6 +60,8 @@ type process struct {
 	target   record.Target
 	driver   backend.Driver
 	loading  time.Duration
+	// firstGPU is NCCL_TESTS_DEVICE, if it is set.
+	firstGPU *int
 	// wantsEveryGPU is set if a GPU that no rank takes is worth a note.
 	wantsEveryGPU bool
 }

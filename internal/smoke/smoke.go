@@ -85,9 +85,8 @@ func measureRound(bench *measure.Bench, comm backend.Comm, bytes int64, round []
 	task := measure.Task{Case: plan.Case{Series: series, Size: bytes}, Groups: group.Of(bench.Size, round), Comm: comm, WithinWorld: true}
 	for _, outcome := range bench.Measure([]measure.Task{task}) {
 		for _, row := range outcome.Rows {
-			// The best batch shows what the hardware can do, whatever else disturbed the others.
 			probes = append(probes, result.Probe{
-				Ranks: round[row.Group], GBs: float64(row.Bytes) / float64(slices.Min(row.Samples)) / 1e3, Fault: row.Fault,
+				Ranks: round[row.Group], GBs: float64(row.Bytes) / row.Best() / 1e3, Fault: row.Fault,
 			})
 		}
 	}

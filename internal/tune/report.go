@@ -35,14 +35,12 @@ func (l *Live) Report(run *result.Run) *Report {
 	}
 }
 
-// WriteJSON writes the whole report.
-func (r *Report) WriteJSON(w io.Writer) error {
-	return report.WriteJSON(w, r)
-}
+// Measured reports whether anything has been tuned.
+func (r *Report) Measured() bool { return len(r.Collectives) > 0 }
 
 // WriteText shows each collective's ranges, and the lines to set.
 func (r *Report) WriteText(w io.Writer) error {
-	if len(r.Collectives) == 0 {
+	if !r.Measured() {
 		return nil
 	}
 	var out strings.Builder

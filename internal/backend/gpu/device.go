@@ -111,7 +111,7 @@ func (d *device) Between(from, to int) (float32, error) {
 
 func (d *device) Capture(queue func()) (replay, free func() error, err error) {
 	launch, free, err := d.stream.Capture(queue)
-	return func() error { return launch.Run() }, free, err
+	return launch.Run, free, err
 }
 
 func (d *device) LastChoice() (choice *result.Choice) {
