@@ -78,8 +78,8 @@ func Verdict(err error) error {
 // Run runs work on each of this process's ranks, each on an OS thread of its
 // own, and returns the exit code. A job that cannot end in order exits the process instead.
 func Run(config Config, work func(*Team) error) exit.Code {
-	runtime.LockOSThread()
 	native.QuietRuntime()
+	native.ClaimThread()
 	j := &Job{Config: config}
 	j.watch = startWatchdog(j)
 	first := &Team{Job: j, progress: &j.watch.progress[0]}
@@ -143,7 +143,7 @@ func (j *Job) runThreads(first *Team, work func(*Team) error) error {
 	for thread := 1; thread < j.Threads; thread++ {
 		team := &Team{Job: j, Rank: first.Rank + thread, Size: first.Size, Thread: thread, progress: &j.watch.progress[thread]}
 		others.Go(func() {
-			runtime.LockOSThread()
+			native.ClaimThread()
 			defer runtime.UnlockOSThread()
 			_ = run(team) // only rank 0's verdict counts
 		})

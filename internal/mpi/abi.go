@@ -48,7 +48,7 @@ var (
 type ThreadLevel int32
 
 const (
-	// Single is what MPI_Init gives. It suits a process whose other threads run only Go code.
+	// Single is what MPI_Init gives. It suits a process whose other threads run only Go code, Abort apart.
 	Single ThreadLevel = 0
 	// Funneled lets other threads use the C library, whose allocator MPI may watch. In Open MPI it slows every call.
 	Funneled ThreadLevel = 1

@@ -2,6 +2,7 @@ package native
 
 import (
 	"os"
+	"runtime"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -12,23 +13,26 @@ import (
 // a raw system call: the garbage collector could never stop a loop of those, and would hang.
 func Yield() { _, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 
-// QuietRuntime keeps Go's monitor thread from interrupting a rank that shares its core.
-// While a thread is busy in C, the monitor wakes thousands of times a second; as a
-// batch thread it waits for its turn instead. Where that is not allowed, nothing changes.
+// QuietRuntime keeps Go's own threads from interrupting a rank that shares their core.
+// While a thread is busy in C, Go's monitor wakes thousands of times a second; as a batch
+// thread it waits for its turn instead. Go's threads have no mark, so this takes all but the
+// process's first, and must come before a library is loaded. Where it is not allowed, nothing changes.
 func QuietRuntime() {
-	threads, err := os.Open("/proc/self/task")
-	if err != nil {
-		return
+	threads, _ := os.ReadDir("/proc/self/task")
+	for _, entry := range threads {
+		thread, _ := strconv.Atoi(entry.Name())
+		if policy, err := unix.SchedGetAttr(thread, 0); err == nil && policy.Policy == unix.SCHED_NORMAL && thread != os.Getpid() {
+			policy.Policy = unix.SCHED_BATCH
+			_ = unix.SchedSetAttr(thread, policy, 0)
+		}
 	}
-	defer threads.Close()
-	// The kernel lists threads in the order that they started, and the runtime starts its monitor first.
-	first, _ := threads.Readdirnames(2)
-	if len(first) < 2 {
-		return
-	}
-	monitor, _ := strconv.Atoi(first[1])
-	if policy, err := unix.SchedGetAttr(monitor, 0); err == nil && policy.Policy == unix.SCHED_NORMAL {
-		policy.Policy = unix.SCHED_BATCH
-		_ = unix.SchedSetAttr(monitor, policy, 0)
+}
+
+// ClaimThread locks the goroutine to its thread, and exempts that thread,
+// and those that a library starts from it, from QuietRuntime.
+func ClaimThread() {
+	runtime.LockOSThread()
+	if policy, err := unix.SchedGetAttr(os.Getpid(), 0); err == nil {
+		_ = unix.SchedSetAttr(0, policy, 0) // it succeeds wherever QuietRuntime did
 	}
 }
