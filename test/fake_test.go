@@ -170,10 +170,10 @@ func TestAnUnfinishedScanKeepsTheLists(t *testing.T) {
 
 func TestTuneTriesOnlyWhatIsEnabled(t *testing.T) {
 	var report tune.Report
-	p := onFakes(t, launch{args: "tune allreduce -g 2 -b 1K -e 2K --format json"}).run(t).exits(0)
+	p := onFakes(t, launch{args: "tune all -g 2 -b 1K -e 2K --format json"}).run(t).exits(0)
 	p.decode(&report)
 	tried := report.Collectives[0].Tried
-	if !slices.Contains(tried, tune.Setting{Algorithm: "Tree", Protocol: "LL"}) || !slices.Contains(tried, tune.Setting{Channels: 8}) ||
+	if len(report.Collectives) != len(tune.Collectives) || !slices.Contains(tried, tune.Setting{Algorithm: "Tree", Protocol: "LL"}) || !slices.Contains(tried, tune.Setting{Channels: 8}) ||
 		strings.Contains(p.stdout.String(), "LL128") {
 		p.fail("tried %v", tried)
 	}

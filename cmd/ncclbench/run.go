@@ -20,14 +20,8 @@ func runCommand() *cobra.Command {
 		Example:   "  ncclbench run all -g 8 -e 128M\n  mpirun -np 16 ncclbench run allreduce allgather reducescatter -d bf16",
 		ValidArgs: append(collectiveNames(collective.All), "all"),
 		Args: func(_ *cobra.Command, args []string) (err error) {
-			if f.request.Every = slices.ContainsFunc(args, func(arg string) bool { return strings.EqualFold(arg, "all") }); !f.request.Every {
-				f.request.Collectives, err = parseCollectives(args)
-				return err
-			}
-			if f.request.Collectives = collective.All; len(args) > 1 {
-				return errors.New("all stands for every collective; give it alone")
-			}
-			return nil
+			f.request.Collectives, f.request.Every, err = parseCollectives(args, collective.All)
+			return err
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd, "run") },
 	}
@@ -42,19 +36,24 @@ func collectiveNames(collectives []*collective.Collective) (names []string) {
 	return names
 }
 
-// parseCollectives reads at least one name, and takes each collective once.
-func parseCollectives(args []string) (collectives []*collective.Collective, err error) {
-	if len(args) == 0 {
-		return nil, errors.New("name at least one collective, such as allreduce")
+// parseCollectives reads at least one name, and takes each collective once. "all" stands for those in all.
+func parseCollectives(args []string, all []*collective.Collective) (collectives []*collective.Collective, every bool, err error) {
+	switch every = slices.ContainsFunc(args, func(arg string) bool { return strings.EqualFold(arg, "all") }); {
+	case len(args) == 0:
+		return nil, false, errors.New("name at least one collective, such as allreduce, or all")
+	case every && len(args) > 1:
+		return nil, false, errors.New("all stands for every collective; give it alone")
+	case every:
+		return all, true, nil
 	}
 	for _, arg := range args {
 		c, err := collective.Parse(arg)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		if !slices.Contains(collectives, c) {
 			collectives = append(collectives, c)
 		}
 	}
-	return collectives, nil
+	return collectives, false, nil
 }

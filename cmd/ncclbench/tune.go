@@ -24,15 +24,15 @@ func tuneCommand() *cobra.Command {
 	f := &tuneFlags{request: plan.Request{Method: plainMethod()}}
 	names := collectiveNames(tune.Collectives)
 	cmd := &cobra.Command{
-		Use:   "tune COLLECTIVE...",
+		Use:   "tune {COLLECTIVE... | all}",
 		Short: "Find the NCCL settings that beat its defaults",
 		Long: `Try the algorithms, protocols and channel counts that NCCL enables here, from 8 B
 to 1 GiB. A gain is recommended only if it holds on fresh samples and its data
 is right. The collectives are ` + strings.Join(names, ", ") + ".",
 		Example:   "  ncclbench tune allreduce -g 8\n  mpirun -np 16 ncclbench tune allgather reducescatter -d bf16 -b 16M -e 512M",
-		ValidArgs: names,
+		ValidArgs: append(names, "all"),
 		Args: func(_ *cobra.Command, args []string) (err error) {
-			f.request.Collectives, err = parseCollectives(args)
+			f.request.Collectives, f.request.Every, err = parseCollectives(args, tune.Collectives)
 			for _, c := range f.request.Collectives {
 				if !slices.Contains(tune.Collectives, c) {
 					return fmt.Errorf("%s is made of Send and Recv, which have no algorithm to choose; tune takes %s", c, strings.Join(names, ", "))
@@ -44,7 +44,7 @@ is right. The collectives are ` + strings.Join(names, ", ") + ".",
 	}
 	addSizeFlags(cmd, &f.request)
 	addDataFlags(cmd, &f.request)
-	cmd.Flags().Var(percent.into(&f.threshold), "threshold", "the smallest gain worth a setting (default 5%)")
+	cmd.Flags().Var(percentWithin(0.001, 99).into(&f.threshold), "threshold", "the smallest gain worth a setting (default 5%)")
 	f.threshold = tune.DefaultThreshold
 	f.add(cmd, 1, verdictFormats)
 	cmd.Flags().Lookup("backend").Hidden = true
@@ -52,8 +52,8 @@ is right. The collectives are ` + strings.Join(names, ", ") + ".",
 }
 
 func (f *tuneFlags) run(cmd *cobra.Command, _ []string) error {
-	if f.Backend != result.NCCL || f.threshold >= 1 {
-		return exit.Usagef("tune needs the nccl backend, and a --threshold below 100%%")
+	if f.Backend != result.NCCL {
+		return exit.Usagef("tune tries NCCL's settings, so it needs GPUs; leave out --backend")
 	}
 	stdout, err := f.start(cmd, "tune")
 	if err != nil {

@@ -29,10 +29,10 @@ func (s *Search) confirm(finalists []Setting) (confirmed []Recommendation) {
 		}
 		r := Recommendation{Setting: setting, Environment: setting.Environment(s.Series.Collective)}
 		for i, own := range times[setting] {
-			holds := s.beats(own.tuned, own.base)
+			holds := beats(own.tuned, own.base, s.worthwhile())
 			// A channel count affects every collective, so it must prove itself against leaving it out.
 			if simpler := setting.anyChannels(); simpler != setting && times[simpler] != nil {
-				holds = holds && s.beats(own.tuned, times[simpler][i].tuned)
+				holds = holds && beats(own.tuned, times[simpler][i].tuned, 0)
 			}
 			r.Sizes = append(r.Sizes, Effect{
 				Bytes: s.Sizes[i], Default: stats.Median(own.base), Tuned: stats.Median(own.tuned), Confirmed: holds,
@@ -72,8 +72,8 @@ func (s *Search) measureAfresh(finalists []Setting) map[Setting][]freshTimes {
 	return times
 }
 
-// beats reports whether times are reliably below a rival's that were taken beside them.
-func (s *Search) beats(times, rival []float64) bool {
+// beats reports whether times are reliably below a rival's that were taken beside them, by at least a logarithm.
+func beats(times, rival []float64, least float64) bool {
 	if min(len(times), len(rival)) < freshInstances*roundsEach {
 		return false
 	}
@@ -82,13 +82,13 @@ func (s *Search) beats(times, rival []float64) bool {
 		gains[i] = math.Log(rival[i] / times[i])
 	}
 	for ofOneInstance := range slices.Chunk(gains, roundsEach) {
-		if stat.Mean(ofOneInstance, nil) < s.worthwhile()*2/3 {
+		if stat.Mean(ofOneInstance, nil) < least*2/3 {
 			return false
 		}
 	}
 	mean, deviation := stat.MeanStdDev(gains, nil)
 	// A few stalls of the rival would carry the mean alone.
-	return min(mean, stats.Median(gains)) >= s.worthwhile() && mean >= minScore*stat.StdErr(deviation, float64(len(gains)))
+	return min(mean, stats.Median(gains)) >= least && mean > minScore*stat.StdErr(deviation, float64(len(gains)))
 }
 
 // rank picks each size's best confirmed setting, joins the sizes into ranges, and recommends the settings that won one.

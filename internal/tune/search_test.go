@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -100,6 +101,19 @@ func TestAChannelCountMustAddSomething(t *testing.T) {
 				t.Errorf("seed %d, with 4 channels taking %g of the time: recommended %v", seed, factor, outcome.Ranges)
 			}
 		}
+	}
+}
+
+func TestTwoSmallGainsAddUp(t *testing.T) {
+	four := Setting{"Tree", "LL", 4}
+	outcome, _ := search(1, func(trial Trial, reading *Reading) {
+		reading.Micros = cmp.Or(map[Setting]float64{treeLL: 9.55, four: 9.1}[trial.Setting], 10)
+		if trial.Instance == (Instance{treeLL, screened}) { // lucky enough to be tried with channel counts
+			reading.Micros = 9.4
+		}
+	})
+	if len(outcome.Recommendations) != 1 || outcome.Recommendations[0].Setting != four {
+		t.Errorf("recommended %v", outcome.Ranges)
 	}
 }
 
