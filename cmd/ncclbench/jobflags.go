@@ -64,7 +64,7 @@ var versionSyntax = regexp.MustCompile(`^(\d+(\.\d+){0,2})?$`)
 func (f *jobFlags) start(cmd *cobra.Command, command string) (io.Writer, error) {
 	for _, entry := range gpuFlags {
 		if flag := cmd.Flags().Lookup(entry[0]); f.Backend == result.MPI && flag != nil && flag.Changed && flag.Value.String() != entry[1] {
-			return nil, exit.Usagef("%s needs GPUs, and --backend mpi runs one rank a process on host memory; leave one of them out", spelling(flag.Shorthand, flag.Name))
+			return nil, exit.Usagef("%s needs GPUs, and --backend mpi runs one rank a process on host memory.\nLeave one of them out; with mpi, mpirun -np sets the number of ranks", spelling(flag.Shorthand, flag.Name))
 		}
 	}
 	if !versionSyntax.MatchString(f.Expect.NCCL) {

@@ -22,7 +22,7 @@ func reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report FILE...",
 		Short: "Show saved results, in any format or as a page with charts",
-		Long: `Show saved results. Each FILE is a result from --save, a log or -J file of
+		Long: `Show saved results. Each FILE is a sweep from --save, a log or -J file of
 nccl-tests, or a folder of them. A run that failed is shown as such, and named on
 stderr; the exit code only says whether the files could be read.`,
 		Example: `  ncclbench report result.json

@@ -132,7 +132,7 @@ func addFormatFlag(cmd *cobra.Command, format *string, formats []string) {
 // list reads values that are separated by commas, and adds them to those of an earlier flag.
 func (p parser[T]) list(target *[]T) pflag.Value {
 	return &value{kind: p.kind + "s", set: func(text string) error {
-		for item := range strings.SplitSeq(text, ",") {
+		for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
 			parsed, err := p.parse(strings.TrimSpace(item))
 			if err != nil {
 				return err

@@ -22,6 +22,9 @@ const MaxJSONBytes = units.GiB
 type savedRun struct {
 	result.Run
 	Results []savedRow `json:"results"`
+	// These mark the files of the commands that save a verdict.
+	Diagnosis int `json:"diagnosis_format"`
+	Tuning    int `json:"tuning_format"`
 }
 
 type savedRow struct {
@@ -29,6 +32,15 @@ type savedRow struct {
 	Root    *int            `json:"root"`
 	Samples json.RawMessage `json:"samples_us"`
 }
+
+// verdictError is a kind of nccltests.ErrNoRun, so that a folder may hold such files too.
+type verdictError struct{}
+
+func (verdictError) Error() string {
+	return "it is a verdict that diagnose or tune saved, and holds no sweep; read it as plain JSON"
+}
+
+func (verdictError) Unwrap() error { return nccltests.ErrNoRun }
 
 // documents reads JSON documents that follow each other.
 func documents(in io.Reader, options Options) ([]*result.Run, error) {
@@ -70,6 +82,8 @@ func document(decoder *json.Decoder, text []byte, options Options) (*result.Run,
 		return nil, fmt.Errorf("line %d: damaged JSON: %w", line, err)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errors.New("the JSON is cut short")
+	case saved.Diagnosis > 0 || saved.Tuning > 0:
+		return nil, verdictError{}
 	case saved.Format > result.Format:
 		return nil, fmt.Errorf("it has format %d, and this ncclbench reads format %d; upgrade ncclbench", saved.Format, result.Format)
 	case saved.Format == 0 && saved.Backend == "":

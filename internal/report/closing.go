@@ -11,14 +11,14 @@ import (
 
 // digest is what the lines below a table need, gathered in constant memory.
 type digest struct {
-	// peak has the highest busbw, and smallest the fewest bytes, among rows that moved data.
+	// peak has the highest busbw, and smallest the fewest bytes, among rows that moved data between ranks.
 	peak, smallest              *result.Row
 	rows, wrong, checked        int
 	unsettled, stalled, inTrees bool
 	severalSeries               bool
 }
 
-func (d *digest) add(rows []result.Row) {
+func (d *digest) add(rows []result.Row, groups map[int][]result.Rank) {
 	for _, row := range rows {
 		d.rows++
 		if row.Check == result.Wrong {
@@ -33,6 +33,9 @@ func (d *digest) add(rows []result.Row) {
 		d.unsettled, d.stalled = d.unsettled || row.Stop == result.OutOfBudget, d.stalled || row.Stalled()
 		if c := row.Choice; c != nil && (strings.Contains(c.Algorithm, "Tree") || strings.Contains(c.Algorithm, "NVLS")) {
 			d.inTrees = true
+		}
+		if len(groups[row.Group]) == 1 { // a rank that a split left alone only copies
+			continue
 		}
 		d.severalSeries = d.severalSeries || d.peak != nil && d.peak.Series != row.Series
 		if d.peak == nil || *row.BusBW > *d.peak.BusBW {

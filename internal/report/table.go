@@ -26,7 +26,7 @@ type tableView struct {
 	w   io.Writer
 	out bytes.Buffer
 
-	split bool
+	groups map[int][]result.Rank
 	// open is the first row of the table being printed, and columns are that table's.
 	open    *result.Row
 	columns []column
@@ -48,12 +48,12 @@ func (v *tableView) Begin(run *result.Run) error {
 	if len(run.Results) > 0 || len(run.Ranks) > 0 && run.ExitCode != exit.Usage {
 		v.out.WriteString(strings.Join(Header(run), "\n") + "\n")
 	}
-	v.split = len(run.Groups()) > 1
+	v.groups = run.Groups()
 	return v.flush()
 }
 
 func (v *tableView) Rows(run *result.Run, rows []result.Row) error {
-	v.digest.add(rows)
+	v.digest.add(rows, v.groups)
 	for _, line := range result.Lines(rows) {
 		first := *line.First()
 		if first.Group = 0; v.open == nil || v.open.Series != first.Series || v.open.Cycle != first.Cycle {
@@ -112,7 +112,7 @@ func (v *tableView) startTable(m result.Method, line result.Line) {
 	}
 	add("size", 9, func(r *result.Row) string { return units.Bytes(r.Bytes) })
 	add("count", 10, func(r *result.Row) string { return strconv.FormatInt(r.Count, 10) })
-	if v.split {
+	if len(v.groups) > 1 {
 		add("group", 5, func(r *result.Row) string { return strconv.Itoa(r.Group) })
 	}
 	if line.Out != nil {

@@ -44,3 +44,15 @@ Peak busbw 1.00 GB/s at 1 KiB; latency 20.00 µs at 1 KiB. All 2 checks passed.
 		t.Errorf("got\n%s", &out)
 	}
 }
+
+func TestALoneRanksCopyIsNoPeak(t *testing.T) {
+	run := &result.Run{Status: result.OK, Ranks: []result.Rank{{Rank: 0}, {Rank: 1}, {Rank: 2, Group: 1}}}
+	for group, speed := range []float64{7, 48} {
+		series := result.Series{Collective: "sendrecv", Root: result.NoRoot, Group: group}
+		run.Results = append(run.Results, result.Row{Case: result.Case{Series: series, Bytes: 1024}, Time: 1, AlgBW: &speed, BusBW: &speed})
+	}
+	var out strings.Builder
+	if err := Show(newTable(&out), run); err != nil || !strings.Contains(out.String(), "Peak busbw 7.00 GB/s") {
+		t.Errorf("got %v and\n%s", err, &out)
+	}
+}
