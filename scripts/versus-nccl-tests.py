@@ -158,8 +158,9 @@ def fidelity():
 def batches():
     """Shows how much of a gap comes from nccl-tests' one short batch: its fixed cost, and its place right after start-up."""
     flags = "-b 8 -e 32M -f 2"
-    pairs = [(peer(2, "allreduce", flags + " -n 100"), ours(2, ["allreduce"], flags)) for _ in range(args.launches)]
-    report_fidelity("allreduce, against nccl-tests -n 100", *zip(*pairs))
+    for ranks in (2, 1):
+        pairs = [(peer(ranks, "allreduce", flags + " -n 500"), ours(ranks, ["allreduce"], flags)) for _ in range(args.launches)]
+        report_fidelity(f"allreduce, {ranks} rank(s), against nccl-tests -n 500", *zip(*pairs))
     flags = "-b 8 -e 8G -f 2"  # of two cycles, the last is kept
     report_fidelity("allreduce, 1 rank, against nccl-tests' second cycle", [peer(1, "allreduce", flags + " -N 2")], [ours(1, ["allreduce"], flags)])
 
