@@ -7,6 +7,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"ncclbench/internal/stats"
+	"ncclbench/internal/units"
 )
 
 // A gain must show on each of freshInstances new pairs of communicators, which are read
@@ -16,6 +17,8 @@ const (
 	roundsEach     = 4
 	minScore       = 4
 )
+
+const runInBytes = 16 * units.MiB
 
 // freshTimes are a setting's times at one size, and the default's that were taken beside them.
 type freshTimes struct{ base, tuned []float64 }
@@ -67,9 +70,18 @@ func (s *Search) measureAfresh(finalists []Setting) map[Setting][]freshTimes {
 	}
 	read(screened, 1, false)
 	for instance := range freshInstances {
+		s.runIn(finalists, screened+1+instance)
 		read(screened+1+instance, roundsEach, true)
 	}
 	return times
+}
+
+// runIn has new communicators carry a large message, as those of a real job have. Until then, sockets are slower at some small sizes.
+func (s *Search) runIn(finalists []Setting, instance int) {
+	if len(finalists) > 0 {
+		above, _ := slices.BinarySearch(s.Sizes, runInBytes+1)
+		s.compare(finalists, instance, s.Sizes[max(0, above-1)])
+	}
 }
 
 // beats reports whether times are reliably below a rival's that were taken beside them, by at least a logarithm.

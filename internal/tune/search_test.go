@@ -117,6 +117,18 @@ func TestTwoSmallGainsAddUp(t *testing.T) {
 	}
 }
 
+func TestACommunicatorIsRunInBeforeItCounts(t *testing.T) {
+	largest := map[Instance]int64{}
+	outcome, _ := search(1, func(trial Trial, reading *Reading) {
+		if largest[trial.Instance] = max(largest[trial.Instance], trial.Size); trial.Setting == (Setting{}) && largest[trial.Instance] < units.MiB {
+			reading.Micros *= 1.15
+		}
+	})
+	if len(outcome.Recommendations) > 0 {
+		t.Errorf("recommended %v", outcome.Ranges)
+	}
+}
+
 func TestWrongDataRulesASettingOut(t *testing.T) {
 	outcome, err := search(1, func(trial Trial, reading *Reading) {
 		if treeGainsWhenSmall(trial, reading); trial.Setting.Protocol == "LL" && trial.Size == units.GiB {
