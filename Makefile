@@ -12,14 +12,15 @@ run: build
 	@scripts/setup.sh run
 	@scripts/first-run.sh bin/ncclbench
 
+# The end-to-end tests build the binary themselves, so a cached result could be that of older code.
 test:
 	@scripts/setup.sh test
-	CGO_ENABLED=0 go test ./...
+	CGO_ENABLED=0 go test -count=1 ./...
 
 # The race detector needs cgo. The end-to-end tests then build the binary with it too.
 test-race:
 	@scripts/setup.sh test
-	CGO_ENABLED=1 go test -race -timeout 30m ./...
+	CGO_ENABLED=1 go test -count=1 -race -timeout 30m ./...
 
 # The launchers that make test leaves out: Open MPI 5, MPICH 5 and Slurm. See docs/architecture.md.
 test-launchers:
