@@ -28,7 +28,7 @@ const shownReasons = 20
 
 // Headline gives the verdict in one sentence.
 func (c *Comparison) Headline() string {
-	threshold := fmt.Sprintf("%.4g%%", c.ThresholdPercent)
+	threshold := fmt.Sprintf("%g%%", c.ThresholdPercent)
 	switch c.Verdict {
 	case Regression:
 		return "Regression: the candidate is worse than the baseline (threshold " + threshold + ")"

@@ -84,7 +84,8 @@ func (s *Search) runIn(finalists []Setting, instance int) {
 	}
 }
 
-// beats reports whether times are reliably below a rival's that were taken beside them, by at least a logarithm.
+// beats reports whether times are reliably below a rival's that were taken beside them.
+// least is the smallest gain that counts, as a logarithm.
 func beats(times, rival []float64, least float64) bool {
 	if min(len(times), len(rival)) < freshInstances*roundsEach {
 		return false
