@@ -37,7 +37,9 @@ gpu-tests:
 	CGO_ENABLED=0 go test -c -ldflags=-s -o build/gpu-tests/kernels.test ./internal/backend/gpu
 	CGO_ENABLED=0 go test -c -ldflags=-s -o build/gpu-tests/launches.test ./test
 	cp scripts/gpu-tests.sh build/gpu-tests/run.sh
-	cp scripts/with-mps.sh scripts/versus-nccl-tests.py scripts/mpi-loop.c build/gpu-tests/
+	cp scripts/with-mps.sh scripts/hosts.sh scripts/versus-nccl-tests.py scripts/mpi-loop.c build/gpu-tests/
+	mkdir build/gpu-tests/testdata
+	cp test/testdata/wrapper.c test/testdata/ncclwrap.c build/gpu-tests/testdata/
 
 dist: build
 	scripts/dist.sh

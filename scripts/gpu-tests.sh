@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the GPU tests from the bundle that `make gpu-tests` builds. It needs one
-# GPU, NCCL, Open MPI and MPS. NCCLBENCH_NCCL_LIB chooses another NCCL.
+# GPU, NCCL, Open MPI, MPS and a C compiler. The tests across hosts also need root and
+# iproute2. NCCLBENCH_NCCL_LIB chooses another NCCL.
 #
 #   run.sh [PATTERN]    only the tests whose names go on like this after TestGPU
 set -uo pipefail

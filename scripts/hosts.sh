@@ -1,9 +1,12 @@
 #!/usr/bin/env bash
-# Runs an Open MPI job with one rank on each of N pretend hosts: network
-# namespaces named host1 to hostN, on a private bridge, at 400 Mbit/s. Those
-# whose numbers are in SLOW get half that. Needs root and iproute2.
+# Runs an Open MPI job on N pretend hosts: network namespaces named host1 to hostN,
+# on a private bridge. NCCL takes each for a node. Needs root and iproute2.
 #
 #   SLOW="2 5" hosts.sh 6 ncclbench diagnose --backend mpi
+#
+#   MBITS=400   the rate of each host's link, in Mbit/s
+#   SLOW=""     the numbers of the hosts that get half that rate
+#   SLOTS=1     the ranks on each host
 set -euo pipefail
 
 case $1 in
@@ -32,15 +35,17 @@ ip link set lo up
 ip link add switch up type bridge
 ip address add 192.0.2.254/24 dev switch
 for n in $(seq "$count"); do
-  rate=400mbit
-  [[ " ${SLOW:-} " != *" $n "* ]] || rate=200mbit
+  rate=${MBITS:-400}
+  [[ " ${SLOW:-} " != *" $n "* ]] || rate=$((rate / 2))
   ip netns add "host$n"
   ip link add "to$n" master switch up type veth peer name eth0 netns "host$n"
   printf '%s\n' "address add 192.0.2.$n/24 dev eth0" "link set eth0 up" "link set lo up" | ip -n "host$n" -batch -
-  tc -n "host$n" qdisc add dev eth0 root tbf rate $rate burst 128kb latency 50ms
+  tc -n "host$n" qdisc add dev eth0 root tbf rate "${rate}mbit" burst 128kb latency 50ms
 done
 
 unset OMPI_MCA_oob_tcp_if_include
 export OMPI_MCA_plm_rsh_agent="$(realpath "$0") --as-ssh" OMPI_MCA_plm_rsh_no_tree_spawn=1 OMPI_MCA_if_base_do_not_resolve=1
+export OMPI_MCA_plm=rsh NCCL_SOCKET_IFNAME=eth0 NCCL_IB_DISABLE=1
 export OMPI_MCA_rtc=^hwloc OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_mpi_yield_when_idle=1
-exec "${MPIRUN:-mpirun}" --allow-run-as-root --bind-to none --host "$(seq -s , -f host%g "$count")" -n "$count" "$@"
+exec "${MPIRUN:-mpirun}" --allow-run-as-root --bind-to none \
+  --host "$(seq -s , -f "host%g:${SLOTS:-1}" "$count")" -n $((count * ${SLOTS:-1})) "$@"

@@ -37,8 +37,11 @@ raw = {}
 class Launch:
     """One whole process: its seconds, and its microseconds by collective, size and placement."""
 
-    def __init__(self, ranks, command, check=True, bind="none", settings=None):
-        if ranks > 1:
+    def __init__(self, ranks, command, check=True, bind="none", settings=None, hosts=0):
+        if hosts:
+            command = [str(HERE / "hosts.sh"), str(hosts), *command]
+            settings = {"SLOTS": str(ranks // hosts), "MBITS": "2000", "NCCL_MAX_CTAS": "8"}
+        elif ranks > 1:
             command = ["mpirun", "--bind-to", bind, "-np", str(ranks), *command]
         environment = {name: value for name, value in (os.environ | ENVIRONMENT | (settings or {})).items() if value}
         started = time.perf_counter()
@@ -155,6 +158,38 @@ def fidelity():
     report_fidelity("allreduce, nccl-tests against itself", theirs["allreduce"], again)
 
 
+def across_hosts():
+    """Holds the times against nccl-tests' on pretend hosts with links of 2 Gbit/s. It needs root and iproute2."""
+    for layout in args.hosts.split(","):
+        hosts, slots = map(int, layout.split("x"))
+        ranks, work = hosts * slots, f"{hosts} hosts of {slots}"
+        names = [name for name in args.collectives.split(",") if name != "hypercube" or ranks & (ranks - 1) == 0]
+        own, theirs = [], {name: [] for name in names}
+        for _ in range(args.host_launches):
+            own.append(ours(ranks, names, args.host_sizes, hosts=hosts))
+            for name in names:
+                theirs[name].append(peer(ranks, name, args.host_sizes, hosts=hosts))
+        report_seconds(f"{len(names)} collectives, {work}", sum(map(median_seconds, theirs.values())), median_seconds(own), "")
+        own_times = by_case(own, f"{work}: ncclbench")
+        raw[f"{work}: batches"] = [[row[key] for key in ("collective", "bytes", "iterations", "samples_us")] for row in own[0].result["results"]]
+        for name in names:
+            their_times = by_case(theirs[name], f"{name}, {work}: nccl-tests")
+            changes = [
+                f"{statistics.median(times) / statistics.median(their_times[case]) - 1:+.1%}"
+                for case, times in own_times.items() if case[0] == name
+            ]
+            report(f"times of {name}, {work}", "", "", " ".join(changes), "3%")
+
+
+def checks():
+    """Shows whether the checks move the times, beside the noise between two launches without them."""
+    flags = "-b 8 -e 1G -f 2"
+    rounds = [[ours(2, ["allreduce"], f"{flags} {more}") for more in ("-c 0", "", "-c 0")] for _ in range(args.launches)]
+    unchecked, checked, again = zip(*rounds)
+    report("times with checks, against `-c 0`", "", "", differences("checks", unchecked, checked), "noise; 1%")
+    report("times of `-c 0`, against itself", "", "", differences("no checks", unchecked, again), "")
+
+
 def batches():
     """Shows how much of a gap comes from nccl-tests' one short batch: its fixed cost, and its place right after start-up."""
     flags = "-b 8 -e 32M -f 2"
@@ -241,11 +276,15 @@ def gains():
             report(work, "", "", f"saves {gain:.1%} afresh", f"{1 - effect['tuned_us'] / effect['default_us']:.1%}")
 
 
-PARTS = {part.__name__: part for part in (speed, types, spread, fidelity, batches, each, memory, kernels, mpi, tune, gains)}
+PARTS = {part.__name__: part for part in (speed, types, spread, fidelity, across_hosts, checks, batches, each, memory, kernels, mpi, tune, gains)}
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("folder", type=Path)
 parser.add_argument("--only", default=",".join(PARTS), help="the parts to run (default: %(default)s)")
 parser.add_argument("--launches", type=int, default=8, help="launches of each side for spread and fidelity")
+parser.add_argument("--hosts", default="4x1,12x1,4x2", help="hosts times their ranks, for across_hosts (default: %(default)s)")
+parser.add_argument("--host-sizes", default="-b 1M -e 16M -f 4", help="the sizes for across_hosts (default: %(default)s)")
+parser.add_argument("--host-launches", type=int, default=1, help="launches of each side for across_hosts")
+parser.add_argument("--collectives", default=",".join(PROGRAMS), help="the collectives for across_hosts (default: all eleven)")
 parser.add_argument("--raw", type=Path, help="write every launch's times to this file")
 args = parser.parse_args()
 

@@ -19,13 +19,15 @@ var fakeLibraries = sync.OnceValues(func() (string, error) {
 	if err := os.Mkdir(folder, 0o755); err != nil {
 		return "", err
 	}
-	if err := command("cc", "-O2", "-shared", "-fPIC", "-o", folder+"/libcuda.so.1", "testdata/fakegpu.c"); err != nil {
+	sources, _ := filepath.Glob("testdata/fakegpu/*.c")
+	flags := []string{"-O3", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-o", folder + "/libcuda.so.1"}
+	if err := command("cc", slices.Concat(flags, sources, []string{"-lm"})...); err != nil {
 		return "", err
 	}
 	return folder, os.Symlink("libcuda.so.1", folder+"/libnccl.so.2")
 })
 
-// onFakes runs a launch on the GPUs of testdata/fakegpu.c, which env describes.
+// onFakes runs a launch on the GPUs of testdata/fakegpu, which env describes.
 func onFakes(t *testing.T, l launch, env ...string) launch {
 	if _, err := exec.LookPath("cc"); err != nil {
 		missing(t, "a C compiler")
@@ -47,6 +49,7 @@ func TestRanksFindTheirGPUs(t *testing.T) {
 	for want, l := range map[string]launch{
 		"00 01 02 03": {by: openMPI(t), ranks: 2, args: all + " -g 2"},
 		"00 01":       {args: all + " -t 2 --mpi-lib /needs/no/mpi"},
+		"04 06":       {by: openMPI(t), ranks: 2, args: all, each: rankEnv("FAKE_GPUS=4 FAKE_NCCL=21700", "FAKE_GPUS=6 FAKE_NCCL=21700")},
 		"07 05":       {by: mpich(t), ranks: 2, args: all, each: rankEnv("FAKE_GPUS=7", "FAKE_GPUS=5")},
 		"03 03":       {by: openMPI(t), ranks: 2, args: all + " --share-gpu", each: rankEnv("FAKE_GPUS=3", "FAKE_GPUS=3")},
 	} {
@@ -93,6 +96,7 @@ func TestRefusalsOnFakes(t *testing.T) {
 		{launch{args: "allreduce -R 2"}, "FAKE_NCCL=22600", 2, "-R 2 needs NCCL 2.27.0"},
 		{launch{args: "allreduce"}, "FAKE_NCCL=2708", 3, "is NCCL 2.7.8; install 2.17.0 or later"},
 		{launch{args: "allreduce --nccl-lib /absent/libnccl.so.2"}, "A=1", 3, "NCCL does not load from /absent"},
+		{launch{args: "allreduce"}, "FAKE_FAULT=hiddengpu", 3, `invalid device ordinal'\n.*hidden from this process.*--gpu-bind=none`},
 		{launch{args: "tune allreduce"}, "A=1", 2, "nothing to tune"},
 		{launch{args: "tune allreduce -g 2"}, "NCCL_PROTO=LL128", 2, "unset both"},
 	} {
@@ -104,7 +108,10 @@ func TestNotesOnFakes(t *testing.T) {
 	l := launch{by: openMPI(t), ranks: 2, args: "allreduce -b 8M -n 1 --format json", each: rankEnv("NCCL_BUFFSIZE=1 FAKE_USED_MIB=9000", "FAKE_NCCL=23000")}
 	p := onFakes(t, l).run(t).says(`NCCL's version differs between ranks: 2.32.3 \(rank 0 on \S+\); 2.30.0 \(rank 1`,
 		`NCCL_BUFFSIZE differs between ranks: "1" \(rank 0 on \S+\); unset`, `already in use.*rank 0 on \S+ \(8.789 GiB\)`, "sizes stop at 16 MiB")
-	if run := p.passes(2, 1); len(run.Notes) != 4 || run.Settings["NCCL_BUFFSIZE"] != "1" {
+	run := p.passes(2, 1)
+	// A test machine may be confined to one core.
+	run.Notes = slices.DeleteFunc(run.Notes, func(note string) bool { return strings.HasPrefix(note, "bound to") })
+	if len(run.Notes) != 4 || run.Settings["NCCL_BUFFSIZE"] != "1" {
 		p.fail("the result has notes %q and settings %v", run.Notes, run.Settings)
 	}
 	onFakes(t, launch{program: peerProgram(t, "all_reduce_perf"), args: "-b 64G -n 1"}).run(t).exits(0).says("sizes stop at 17 MiB")
@@ -121,6 +128,7 @@ func TestFaultsOnFakes(t *testing.T) {
 	}{
 		{"corrupt", 1, result.Failed, `wrong data in broadcast float root 1, 512 B out-of-place: 2 elements; the first is at rank 0 on \S+, offset 100 \(element 25\): expected \S+ \(0x\w+\), actual`},
 		{"error", 3, result.Failed, `rank 1 on \S+, while .* 2 MiB out-of-place: ncclBroadcast failed: unhandled system error. NCCL's last error: the fake cable is out`},
+		{"lateerror", 3, result.Failed, `rank 1 on \S+, while .* 2 MiB out-of-place: the queued operation failed: remote process .* the fake cable fell out`},
 		{"hang", 4, result.Timeout, `timed out: .* broadcast float root 1, 512 B .*: all ranks answer, so the operation itself is stuck`},
 	} {
 		must(t, os.RemoveAll(saved))
@@ -144,7 +152,7 @@ func TestSmokeOnFakes(t *testing.T) {
 }
 
 func TestDiagnoseCarriesOn(t *testing.T) {
-	for fault, problem := range map[string]string{"corrupt": "wrong data", "error": "fails", "hang": "fails"} {
+	for fault, problem := range map[string]string{"corrupt": "wrong data", "error": "fails", "lateerror": "fails", "hang": "fails"} {
 		// The fakes' speeds are noise, so the threshold leaves them out of it.
 		l := launch{args: "diagnose -e 64K -T 3 --threshold 100 --format json"}
 		var report diagnose.Report
@@ -193,12 +201,16 @@ func TestLibrariesAreFoundInOrder(t *testing.T) {
 		t.Skip("this machine has an NCCL of its own")
 	}
 	t.Chdir(root + "/here")
-	settings := []string{"NCCL_HOME=" + root + "/home", "LD_LIBRARY_PATH=:.:" + root + "/loader", "VIRTUAL_ENV=" + root + "/venv", "CONDA_PREFIX=" + root + "/conda"}
+	settings := []string{"NCCL_HOME=" + root + "/home", "LD_LIBRARY_PATH=::" + root + "/loader", "VIRTUAL_ENV=" + root + "/venv", "CONDA_PREFIX=" + root + "/conda"}
 	for i, want := range []string{"/home/", "/loader/", "/venv/", "/conda/"} {
 		base.env = append([]string{"LD_LIBRARY_PATH=:"}, settings[i:]...)
 		base.run(t).exits(0).prints("NCCL: +2.32.3, from " + root + want)
 	}
-	base.env = []string{"LD_LIBRARY_PATH=.", "NCCL_HOME=" + root}
+	for _, path := range []string{".:", ":.:"} {
+		base.env = []string{"LD_LIBRARY_PATH=" + path + root + "/loader"}
+		base.run(t).exits(0).prints("NCCL: +2.32.3, from " + root + "/here/")
+	}
+	base.env = []string{"LD_LIBRARY_PATH=:", "NCCL_HOME=" + root}
 	base.run(t).exits(0).prints(`NCCL was not found. Looked for libnccl.so.2 in:\n +NCCL_HOME \(` + root)
 
 	must(t, os.Rename(root+"/here/libnccl.so.2", root+"/loader/libcuda.so.1"))

@@ -173,3 +173,43 @@ func TestGPUTune(t *testing.T) {
 		sharing(t, 2, "run all -e 1M -f 100 -n 1 --format json", advice.Environment...).run(t).passes(2, 14)
 	}
 }
+
+// sharingAcrossHosts launches ranks on pretend hosts, between which NCCL uses sockets.
+func sharingAcrossHosts(t *testing.T, hosts int, args string, env ...string) launch {
+	return onHosts(t, hosts, args+" --share-gpu -T 30", append(env, "MBITS=2000", "NCCL_MAX_CTAS=8")...)
+}
+
+func TestGPUHostsRunEveryCollective(t *testing.T) {
+	onGPU(t, true)
+	p := sharingAcrossHosts(t, 4, "run all -b 1K -e 256K -f 250 --format json", "SLOTS=2").run(t)
+	run := p.passes(8, 14)
+	if len(run.Hosts()) != 4 || !slices.Contains(run.Transports, "sockets") {
+		p.fail("hosts %v and transports %v", run.Hosts(), run.Transports)
+	}
+	for _, row := range run.Results {
+		if row.Verified.Timed == 0 || row.Iterations > 20 {
+			p.fail("%s has batches of %d, and has verified %+v", row.Case, row.Iterations, row.Verified)
+		}
+	}
+}
+
+func TestGPUHostsDiagnoseNamesTheSlowOne(t *testing.T) {
+	onGPU(t, true)
+	p := sharingAcrossHosts(t, 4, "diagnose -e 2M --threshold 30", "SLOW=3").run(t)
+	t.Log(p.exits(1).prints(`Suspect: host3 is slow`, "FAIL: 1 suspect: host3.").stdout.String())
+}
+
+func TestGPUCorruptionFailsASweep(t *testing.T) {
+	onGPU(t, true)
+	found := launch{by: openMPI(t), ranks: 1, args: "version"}.run(t).exits(0).stdout.String()
+	library := filepath.Join(t.TempDir(), "wrapped.so")
+	flags := []string{"-O2", "-shared", "-fPIC", "-o", library, "testdata/ncclwrap.c", "-Wl,--no-as-needed"}
+	for _, match := range regexp.MustCompile(`, from (/\S+)`).FindAllStringSubmatch(found, -1) {
+		flags = append(flags, match[1], "-Wl,-rpath,"+filepath.Dir(match[1]))
+	}
+	must(t, command("cc", flags...))
+	start := func(flags string, env ...string) launch {
+		return sharing(t, 2, fmt.Sprintf("allreduce %s --nccl-lib %s --mpi-lib %[2]s", flags, library), env...)
+	}
+	catchesCorruption(t, start, "-b 64K -e 64M -f 1024")
+}

@@ -1,9 +1,7 @@
 package test
 
 import (
-	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -33,7 +31,7 @@ func TestEveryCollectiveOnMPI(t *testing.T) {
 func TestDefaultSweep(t *testing.T) {
 	folder := t.TempDir() + "/results/"
 	p := launch{by: openMPI(t), ranks: 2, args: "All_Reduce --backend mpi --save " + folder, env: []string{"NCCLBENCH_NODE_NAME=rack7"}}.run(t).exits(0).
-		prints(`Ranks: +2 on 1 host \(rack7\)`, `(?m)^ +8 B +2 .* ok$`, `(?m)^ +64 MiB .* ok$`, `Peak busbw [\d.]+ GB/s at .*; latency .* at 8 B. All 48 checks passed.\n$`)
+		prints(`Ranks: +2 on 1 host \(rack7\)`, `(?m)^ +8 B +2 .* ok$`, `(?m)^ +64 MiB .* ok$`, `Peak busbw [\d.]+ GB/s at .*; latency .* at 8 B. The data was right in \d+ operations \(\d+ of them timed\) with [\d.]+ .iB of output.\n$`)
 	files, _ := filepath.Glob(folder + "allreduce-*.json")
 	if len(files) != 1 {
 		p.fail("saved %v", files)
@@ -41,7 +39,14 @@ func TestDefaultSweep(t *testing.T) {
 	run, err := readResult(files[0])
 	must(t, err)
 	for _, row := range run.Results {
-		if len(row.Samples) < 3 || len(row.RankTimes) != 2 || row.Stop == "" || row.Low > row.Time || row.Time > row.High || row.High > row.Worst*1.0001 || row.FirstCall == 0 {
+		if len(row.RankTimes) != 2 || row.Stop == "" || row.FirstCall == 0 || row.Verified.Timed == 0 {
+			p.fail("incomplete row %+v", row)
+		}
+		if len(row.Samples) == 1 && row.Iterations == 20 && 20*row.Time >= 100_000 && row.Stop == result.OutOfBudget {
+			continue // a full batch that is slow is taken once
+		}
+		// A warm-up can be the third timing of a batch of one.
+		if len(row.Samples) < min(3, row.Iterations+1) || row.Low > row.Time || row.Time > row.High || row.High > row.Worst*1.0001 {
 			p.fail("incomplete row %+v", row)
 		}
 	}
@@ -165,29 +170,16 @@ func TestOutputIsNeverLostSilently(t *testing.T) {
 	}
 }
 
-// onNetwork starts one rank on each of so many network namespaces, with the uplinks of some at half rate.
-func onNetwork(t *testing.T, hosts int, slow, args string) launch {
-	script, err := filepath.Abs("../scripts/hosts.sh")
-	must(t, err)
-	if exec.Command(script, "--possible").Run() != nil {
-		t.Skip("cannot make network namespaces")
-	}
-	return launch{
-		program: script, args: fmt.Sprint(hosts, " ", binary, " ", args),
-		env: []string{"SLOW=" + slow, "MPIRUN=" + openMPI(t).command[0], "NCCL_SOCKET_IFNAME=eth0"},
-	}
-}
-
 func TestDiagnoseOnSeveralHosts(t *testing.T) {
 	folder := t.TempDir()
 	// Half rate is far beyond this threshold, and a busy test machine's noise is not.
-	scan := "diagnose --backend mpi -e 2M --threshold 30 --hostfile " + folder + "/good --exclude " + folder + "/bad"
-	p := onNetwork(t, 5, "2", scan).run(t).exits(1).prints(`Suspect: host2 is slow: .* \(\d\d%\)`, "FAIL: 1 suspect: host2.")
+	scan := "diagnose --backend mpi -e 1M --threshold 30 --hostfile " + folder + "/good --exclude " + folder + "/bad"
+	p := onHosts(t, 5, scan, "SLOW=2").run(t).exits(1).prints(`Suspect: host2 is slow: .* \(\d\d%\)`, "FAIL: 1 suspect: host2.")
 	good, _ := os.ReadFile(folder + "/good")
 	bad, _ := os.ReadFile(folder + "/bad")
 	if string(good) != "host1 slots=1\nhost3 slots=1\nhost4 slots=1\nhost5 slots=1\n" || string(bad) != "host2\n" {
 		p.fail("hostfile %q and exclusions %q", good, bad)
 	}
-	onNetwork(t, 3, "", scan).run(t).exits(0).prints("the fleet is uniform. Absolute speed was not judged")
-	onNetwork(t, 2, "2", scan).run(t).exits(5).prints("INCONCLUSIVE")
+	onHosts(t, 3, scan).run(t).exits(0).prints("the fleet is uniform. Absolute speed was not judged")
+	onHosts(t, 2, scan, "SLOW=2").run(t).exits(5).prints("INCONCLUSIVE")
 }

@@ -15,7 +15,6 @@ import (
 	"ncclbench/internal/collective"
 	"ncclbench/internal/exit"
 	"ncclbench/internal/job"
-	"ncclbench/internal/native"
 	"ncclbench/internal/session"
 	"ncclbench/internal/version"
 )
@@ -24,10 +23,6 @@ import (
 func init() { runtime.LockOSThread() }
 
 func main() {
-	if err := native.DistrustCurrentFolder(); err != nil {
-		job.Complain(err)
-		os.Exit(int(exit.Machine))
-	}
 	os.Exit(int(run(os.Args)))
 }
 

@@ -28,6 +28,14 @@ type Driver interface {
 	LogChoices(on bool)
 	// Enabled returns the algorithms and protocols of the communicators made since its last call, while choices were logged.
 	Enabled() []nccl.Enabled
+	// Settings returns the variables that affect speed, as the libraries see them now.
+	// A network plugin may set some while the first communicator is made.
+	Settings() map[string]string
+	// NeedsClose reports whether the communicators must be closed before the process exits.
+	// That takes long, and only a profiler plugin needs it: it writes its files then.
+	NeedsClose() bool
+	// Close closes the communicators that are still open. Every process calls it together.
+	Close() error
 }
 
 // Survey is what a process has found.
@@ -90,6 +98,9 @@ type Comm interface {
 	// Begin and End enclose operations that are to be launched as one.
 	Begin() error
 	End() error
+	// Mark queues a marker behind the work so far. The rank counts as making progress
+	// each time that the device passes one. It allocates nothing.
+	Mark() error
 	// Wait returns when all queued work is done. It allocates nothing.
 	Wait() error
 	// Close frees the communicator, together with its other ranks. Abort does so alone, at any time.
@@ -134,6 +145,10 @@ type Op struct {
 	// Launch queues it once for each shift, with its buffers moved on by so many bytes. It allocates nothing.
 	Launch        func(shifts []int64) error
 	Input, Output native.Address
+	// OverwritesInput is set if the library may use all of an in-place input as working space.
+	OverwritesInput bool
+	// HasSteps is set if it is made of steps that must run in order. Between Begin and End they do not.
+	HasSteps bool
 	// Choice is set where there is no algorithm for the library to choose.
 	Choice *result.Choice
 }

@@ -69,7 +69,7 @@ var (
 	}
 	AllToAllV = &Collective{
 		Name: "alltoallv", Program: "alltoallv_perf", Summary: "Each rank sends an uneven block to every rank",
-		Uneven: true, NoInPlace: true, sizing: perPair, gives: toEach, gets: fromEach, busFactor: othersShare,
+		Uneven: true, NoInPlace: true, sizing: perPair, gives: toEach, gets: fromEach, busFactor: betweenRanks,
 	}
 	Gather = &Collective{
 		Name: "gather", Program: "gather_perf", Summary: "The root gets every rank's block",
@@ -142,6 +142,15 @@ func one(*Shape) float64 { return 1 }
 
 // othersShare is the part of an evenly divided buffer that belongs to other ranks.
 func othersShare(s *Shape) float64 { return float64(s.Ranks-1) / float64(s.Ranks) }
+
+// betweenRanks is the bus factor of alltoallv. nccl-tests uses othersShare for any traffic.
+// That is too much for a matrix in which ranks send mostly to themselves, which crosses no link.
+func betweenRanks(s *Shape) float64 {
+	if s.traffic.Matrix == nil || s.Bytes == 0 {
+		return othersShare(s)
+	}
+	return min(othersShare(s), float64(s.bytesBetweenRanks)/float64(s.Bytes))
+}
 
 // beyondRoot is the part of an uneven buffer that crosses the root's link.
 func beyondRoot(s *Shape) float64 { return 1 - float64(s.count(s.Root, s.Root))/float64(s.Count) }

@@ -53,3 +53,16 @@ func TestMatrixAsPeopleSaveIt(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatARankSendsToItselfIsNoBusTraffic(t *testing.T) {
+	for want, matrix := range map[float64]Matrix{
+		0:   {{1000, 0}, {0, 1000}},
+		0.1: {{900, 100}, {100, 900}},
+		0.5: {{0, 1000}, {1000, 0}}, // the factor of nccl-tests
+	} {
+		_, bus := AllToAllV.Shape(0, 1, 2, 0, &Traffic{Matrix: matrix}).Bandwidth(1)
+		if math.Abs(bus-want) > 1e-9 {
+			t.Errorf("%v has a busbw of %g, want %g", matrix, bus, want)
+		}
+	}
+}

@@ -105,17 +105,21 @@ func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 	return bufio.ScanLines(data, atEOF)
 }
 
-// busiest returns the most bytes that any of the first ranks sends or receives.
-func (m Matrix) busiest(ranks int) int64 {
-	var most int64
+// busiest returns the most bytes that any of the first ranks sends or receives,
+// both with and without the bytes that a rank sends to itself.
+func (m Matrix) busiest(ranks int) (all, betweenRanks int64) {
+	sent := make([]int64, ranks)
 	received := make([]int64, ranks)
-	for _, row := range m[:ranks] {
-		var sent int64
+	for from, row := range m[:ranks] {
 		for to, bytes := range row[:ranks] {
-			sent += bytes
+			sent[from] += bytes
 			received[to] += bytes
-			most = max(most, sent, received[to])
 		}
 	}
-	return most
+	for rank := range ranks {
+		most := max(sent[rank], received[rank])
+		all = max(all, most)
+		betweenRanks = max(betweenRanks, most-m[rank][rank])
+	}
+	return all, betweenRanks
 }

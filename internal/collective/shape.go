@@ -21,6 +21,8 @@ type Shape struct {
 	Bytes int64
 
 	traffic *Traffic
+	// bytesBetweenRanks is Bytes of a matrix without its diagonal.
+	bytesBetweenRanks int64
 	// count returns the elements in the block that one rank gives to another.
 	count func(from, to int) int64
 }
@@ -74,7 +76,8 @@ func perPair(s *Shape, size int64) {
 	switch traffic := s.traffic; {
 	case traffic.Matrix != nil:
 		s.count = func(from, to int) int64 { return traffic.Matrix[from][to] / s.ElementSize }
-		s.Count, s.Bytes = 0, traffic.Matrix.busiest(s.Ranks)
+		s.Count = 0
+		s.Bytes, s.bytesBetweenRanks = traffic.Matrix.busiest(s.Ranks)
 	case traffic.byDistance():
 		total := s.Bytes
 		s.count = func(from, to int) int64 {

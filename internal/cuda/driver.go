@@ -23,6 +23,7 @@ const (
 	attributeComputeMinor    = 76
 	streamNonBlocking        = 1
 	captureThreadLocal       = 1
+	eventDisableTiming       = 2
 )
 
 // Driver is the loaded CUDA driver.

@@ -29,10 +29,12 @@ func (d *Driver) NewStream(null bool) (*Stream, error) {
 }
 
 // Idle reports whether all queued work is done. It neither blocks nor allocates.
-func (s *Stream) Idle() (bool, error) {
-	code := s.query.Invoke()
+func (s *Stream) Idle() (bool, error) { return s.driver.poll(&s.query, "cuStreamQuery") }
+
+func (d *Driver) poll(query *native.Call, function string) (done bool, err error) {
+	code := query.Invoke()
 	if code != 0 && code != errorNotReady {
-		return false, s.driver.failure("cuStreamQuery", code)
+		return false, d.failure(function, code)
 	}
 	return code == 0, nil
 }
@@ -77,17 +79,34 @@ func (s *Stream) Launch(kernel Kernel, columns, rows, threads int, argument nati
 
 // Event marks a moment in a stream.
 type Event struct {
-	handle uintptr
 	// Record queues the mark.
 	Record native.Call
+
+	driver *Driver
+	handle uintptr
+	query  native.Call
 }
 
 // NewEvent returns an event that lasts as long as the process.
-func (s *Stream) NewEvent() (Event, error) {
-	var handle uintptr
-	err := s.driver.call("cuEventCreate", uintptr(unsafe.Pointer(&handle)), 0)
-	return Event{handle, s.driver.prepare("cuEventRecord", handle, s.Handle)}, err
+// One that is not timed is cheaper to record, but cannot be given to Micros.
+func (s *Stream) NewEvent(timed bool) (Event, error) {
+	var handle, flags uintptr
+	if !timed {
+		flags = eventDisableTiming
+	}
+	d := s.driver
+	err := d.call("cuEventCreate", uintptr(unsafe.Pointer(&handle)), flags)
+	return Event{
+		Record: d.prepare("cuEventRecord", handle, s.Handle),
+		driver: d,
+		handle: handle,
+		query:  d.prepare("cuEventQuery", handle),
+	}, err
 }
+
+// Passed reports whether the stream has done all the work that was queued before the event.
+// It neither blocks nor allocates.
+func (e *Event) Passed() (bool, error) { return e.driver.poll(&e.query, "cuEventQuery") }
 
 // Micros returns the time between two events that the stream has passed.
 func (s *Stream) Micros(from, to Event) (float32, error) {

@@ -24,7 +24,8 @@ const (
 )
 
 var method = result.Method{
-	Statistic: result.Median, Across: result.Slowest, Precision: 0.01, MaxSeconds: 0.1, Checks: 1, Warmups: 1, Aggregate: 1,
+	Statistic: result.Median, Across: result.Slowest, Precision: 0.01, MaxSeconds: 0.1,
+	Checks: 1, CheckEveryBatch: true, Warmups: 1, Aggregate: 1,
 }
 
 // Live is a scan of the job that it runs in. The ranks of a process share one.
@@ -43,11 +44,12 @@ type Live struct {
 func (l *Live) Run(rank *session.Rank) error {
 	// An MPI call cannot be aborted, so there a failure ends the job.
 	bench := &measure.Bench{Rank: rank, Method: method, Tolerant: rank.Abilities.Backend == result.NCCL}
-	if room, who := bench.Room(); l.Bytes > room {
+	room, who := bench.Room()
+	if l.Bytes > room {
 		return job.Verdict(plan.DoesNotFit(l.Bytes, room, who))
 	}
-	bench.Allocate(l.Bytes, nil)
-	rounds := 0
+	bench.Allocate(l.Bytes, room, nil)
+	rounds, firstStart := 0, true
 	job.Conduct(rank.Team, func(ask func(Round) []Observation) {
 		fleet := liveFleet(rank.Snapshot())
 		l.update(func() { l.fleet = fleet })
@@ -60,7 +62,10 @@ func (l *Live) Run(rank *session.Rank) error {
 			return observations
 		})
 		l.update(func() { l.finished = true })
-	}, func(round Round) []Observation { return l.observe(bench, round) })
+	}, func(round Round) []Observation {
+		defer func() { firstStart = false }()
+		return l.observe(bench, round, firstStart)
+	})
 	if rank.Rank != 0 {
 		return nil
 	}
@@ -110,10 +115,14 @@ func (l *Live) Report(run *result.Run) *Report {
 	r := Judge(cmp.Or(l.fleet, new(Fleet)), l.Options, l.observed)
 	r.About = append(report.Header(run), fmt.Sprintf("%-11s%s a transfer, checked; slow is %g%% below the healthy level", "Method:", units.Bytes(l.Bytes), 100*l.Threshold))
 	if run.SocketsDespiteRDMA {
-		r.finding("NCCL uses sockets between hosts that have RDMA devices")
+		r.finding("NCCL uses sockets between hosts that have active RDMA ports")
 	}
 	if l.MinBusBW > 0 && result.OnOneDevice(run.Ranks) {
 		r.finding("--min-busbw %g cannot pass with one device: no link was exercised", l.MinBusBW)
+	}
+	r.WrongData, r.Verified = run.WrongData, run.Verified
+	if r.WrongData != "" && len(r.Suspects)+len(r.Findings) == 0 {
+		r.finding("%s", r.WrongData)
 	}
 	r.Conclude()
 	if r.Unfinished = !l.finished; r.Unfinished {

@@ -17,37 +17,63 @@ import (
 	"ncclbench/internal/result"
 )
 
+// Rare corruption shows only in many operations. So each round also checks
+// checkedOperations of each collective, at 1/checkedShare of the size.
 const (
-	// A pair is given up after maxPatience, or a quarter of the job's deadline if that is less.
-	maxPatience = 20 * time.Second
-	// checkShare is the part of the size at which an operation runs only to be checked.
-	checkShare = 16
+	checkedOperations = 128
+	checkedShare      = 64
 )
 
-// workOf returns a stage's cases. A set's speed is that of the slowest of the first timed ones.
-func workOf(stage Stage, backendName string, bytes int64) (cases []plan.Case, timed int) {
-	one := func(c *collective.Collective, root int, size int64) plan.Case {
-		return plan.Case{Series: plan.Series{Collective: c, Type: dtype.Float, Root: root}, Size: size}
-	}
+// workOf returns a stage's tasks. A set's speed is that of the slowest of the first timed ones.
+func workOf(stage Stage, backendName string, bytes int64) (tasks []measure.Task, timed int) {
+	allReduce := plan.Series{Collective: collective.AllReduce, Type: dtype.Float}
+	series := []plan.Series{allReduce}
 	switch {
 	case stage == Screen || stage == Retest:
 		// One direction at a time is steadier than both, and shows a link that is bad only one way.
-		return []plan.Case{one(collective.Broadcast, 0, bytes), one(collective.Broadcast, 1, bytes), one(collective.AllReduce, 0, bytes/checkShare)}, 2
+		series = []plan.Series{
+			{Collective: collective.Broadcast, Type: dtype.Float, Root: 0},
+			{Collective: collective.Broadcast, Type: dtype.Float, Root: 1},
+		}
 	case stage == Together && backendName == result.MPI:
 		// MPI's allreduce falls far short of the links even on a sound fabric. A ring does not.
-		return []plan.Case{one(collective.SendRecv, 0, bytes), one(collective.AllReduce, 0, bytes/checkShare)}, 1
+		series = []plan.Series{{Collective: collective.SendRecv, Type: dtype.Float}}
 	}
-	return []plan.Case{one(collective.AllReduce, 0, bytes)}, 1
+	for _, s := range series {
+		tasks = append(tasks, measure.Task{Case: plan.Case{Series: s, Size: bytes}})
+	}
+	timed = len(tasks)
+	if series[0] != allReduce {
+		series = append(series, allReduce)
+	}
+	for _, s := range series {
+		small := plan.Case{Series: s, Size: bytes / checkedShare}
+		tasks = append(tasks, measure.Task{Case: small, FixedIterations: checkedOperations})
+	}
+	return tasks, timed
+}
+
+// patienceFor returns how long a set may make no progress before it is given up, given -T.
+func patienceFor(deadline time.Duration, firstStart bool) time.Duration {
+	const usual = 20 * time.Second
+	switch {
+	case firstStart:
+		// NCCL loads its kernels at its first start, which can take a minute.
+		// The set is given up just before the watchdog would end the whole job.
+		return cmp.Or(deadline, 24*time.Hour) * 7 / 8
+	case deadline == 0:
+		return usual
+	}
+	return max(min(usual, deadline/4), deadline/6)
 }
 
 // observe measures each set on a communicator of its own. The observations are rank 0's.
-func (l *Live) observe(bench *measure.Bench, round Round) []Observation {
+func (l *Live) observe(bench *measure.Bench, round Round, firstStart bool) []Observation {
 	groups := group.Of(bench.Size, round.Sets)
-	comm, failures := connect(bench, groups)
-	cases, timed := workOf(round.Stage, bench.Abilities.Backend, l.Bytes)
-	var tasks []measure.Task
-	for _, c := range cases {
-		tasks = append(tasks, measure.Task{Case: c, Groups: groups, Comm: comm})
+	comm, failures := connect(bench, groups, patienceFor(bench.Deadline, firstStart))
+	tasks, timed := workOf(round.Stage, bench.Abilities.Backend, l.Bytes)
+	for i := range tasks {
+		tasks[i].Groups, tasks[i].Comm = groups, comm
 	}
 	outcomes := bench.Measure(tasks)
 	bench.LearnTransports()
@@ -69,6 +95,9 @@ func (l *Live) observe(bench *measure.Bench, round Round) []Observation {
 		}
 	}
 	for _, failure := range failures {
+		if failure.Fault != nil {
+			observations[failure.Group].Wrong = failure.Fault.String()
+		}
 		// A rank that only ran out of patience was waiting for the one with the cause.
 		if o := &observations[failure.Group]; o.Failure == "" || !strings.Contains(failure.Message, "did not finish") {
 			o.Failure = bench.Where(failure.Rank) + ": " + failure.Message
@@ -91,10 +120,9 @@ func (o *Observation) add(row result.Row, timed bool) {
 }
 
 // connect returns no communicator for a set in which any rank failed to join. The failures are rank 0's.
-func connect(bench *measure.Bench, groups *group.Groups) (comm backend.Comm, failures []measure.Failure) {
+func connect(bench *measure.Bench, groups *group.Groups, patience time.Duration) (comm backend.Comm, failures []measure.Failure) {
 	var options backend.CommOptions
 	if bench.Tolerant {
-		patience := min(maxPatience, cmp.Or(bench.Deadline/4, maxPatience))
 		options.Config = nccl.Config{Patience: job.ForSetUp(patience, slices.Max(groups.Sizes()))}
 	}
 	comm, err := bench.Connect(groups, options)

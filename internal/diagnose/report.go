@@ -14,6 +14,9 @@ type Report struct {
 	Status   result.Status `json:"status"`
 	ExitCode exit.Code     `json:"exit_code"`
 	Verdict  string        `json:"verdict"`
+	// WrongData describes the first wrong data that a live scan saw, and Verified counts its checks.
+	WrongData string          `json:"wrong_data,omitempty"`
+	Verified  result.Verified `json:"verified,omitzero"`
 	// Unfinished is set if the job ended before the scan did.
 	Unfinished bool `json:"unfinished,omitempty"`
 	// About describes the job or the files.

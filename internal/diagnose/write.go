@@ -47,6 +47,9 @@ func (r *Report) summary(limit int) (lines []string) {
 	if levels != nil {
 		lines = append(lines, "A healthy pair's busbw: "+units.List(levels, 8)+".")
 	}
+	if r.Verified.Operations > 0 {
+		lines = append(lines, fmt.Sprintf("The data of %s was checked.", r.Verified))
+	}
 	return lines
 }
 

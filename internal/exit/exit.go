@@ -34,6 +34,8 @@ func (c Code) IsSignal() bool { return c > signalBase }
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message,omitempty"`
+	// WrongData is set if the message starts with the wrong data that the run saw.
+	WrongData bool `json:"wrong_data,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -60,11 +62,24 @@ func From(err error) *Error {
 	if err == nil {
 		return nil
 	}
-	code := Machine
+	flat := Error{Code: Machine}
 	if coded, ok := errors.AsType[*Error](err); ok {
-		code = coded.Code
+		flat = *coded
 	}
-	return &Error{Code: code, Message: err.Error()}
+	flat.Message = err.Error()
+	return &flat
+}
+
+// LeadWithWrongData puts wrong data in front of whatever else ended a run, which may be nothing.
+// Wrong data matters most, so it also decides the exit code. An empty description changes nothing.
+func LeadWithWrongData(description string, ending error) error {
+	if description == "" || ending != nil && From(ending).WrongData {
+		return ending
+	}
+	if ending != nil && ending.Error() != "" {
+		description += "\nThe run also ended with this: " + ending.Error()
+	}
+	return &Error{Code: BadVerdict, Message: description, WrongData: true}
 }
 
 // CodeOf returns the exit code for err.

@@ -27,9 +27,13 @@ func Local() Hash {
 
 // Name returns the name that reports show for this host. In a container the
 // host name is the pod's, so a node name from the environment comes first.
-func Name() string {
+// trustSlurm is false where Slurm's variables may be those of another host.
+func Name(trustSlurm bool) string {
 	hostname, _ := os.Hostname()
-	return cmp.Or(os.Getenv("NCCLBENCH_NODE_NAME"), os.Getenv("SLURMD_NODENAME"), hostname, "unknown")
+	if trustSlurm {
+		hostname = cmp.Or(os.Getenv("SLURMD_NODENAME"), hostname)
+	}
+	return cmp.Or(os.Getenv("NCCLBENCH_NODE_NAME"), hostname, "unknown")
 }
 
 // Seat is where a process sits.

@@ -31,10 +31,11 @@ type contact struct {
 func (w *watchdog) introduce() error {
 	j := w.job
 	own := contact{Hash: hosthash.Local()}
+	trustSlurm := true
 	if j.Launcher.Kind == launcher.Hydra && !j.Launcher.OneHost() {
-		_ = os.Unsetenv("SLURMD_NODENAME") // this launcher gives every host the value from its own
+		trustSlurm = false // this launcher gives every host the SLURMD_NODENAME of its own
 	}
-	copy(own.Name[:], hosthash.Name())
+	copy(own.Name[:], hosthash.Name(trustSlurm))
 	_, _ = rand.Read(own.Token[:]) // it never fails
 	bind := "127.0.0.1:0"
 	if !j.Launcher.OneHost() {
@@ -112,16 +113,29 @@ func interfaceAllowed(name, setting string) bool {
 	})
 }
 
-// endpoints lists where a process may be reached from this one.
-func (w *watchdog) endpoints(process int) []netip.AddrPort {
-	var endpoints []netip.AddrPort
+// endpoint is one of the places where a process listens.
+type endpoint struct {
+	netip.AddrPort
+	// address is the place in the contact's list of addresses, or onThisHost.
+	address int
+}
+
+const onThisHost = -1
+
+// endpoints lists where a process may be reached from this one, the likeliest first.
+// Hosts list their interfaces in the same order, so the one that worked for the last host comes first.
+func (w *watchdog) endpoints(process int) (endpoints []endpoint) {
 	c := &w.contacts[process]
 	if c.Hash == w.contacts[w.job.Index].Hash || w.job.Launcher.OneHost() {
-		endpoints = append(endpoints, netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), c.Port))
+		loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		endpoints = append(endpoints, endpoint{netip.AddrPortFrom(loopback, c.Port), onThisHost})
 	}
-	for _, address := range c.Addresses {
-		if address != [16]byte{} {
-			endpoints = append(endpoints, netip.AddrPortFrom(netip.AddrFrom16(address).Unmap(), c.Port))
+	good := int(w.goodAddress.Load())
+	for offset := range c.Addresses {
+		place := (good + offset) % len(c.Addresses)
+		if c.Addresses[place] != [16]byte{} {
+			address := netip.AddrFrom16(c.Addresses[place]).Unmap()
+			endpoints = append(endpoints, endpoint{netip.AddrPortFrom(address, c.Port), place})
 		}
 	}
 	return endpoints

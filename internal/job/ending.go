@@ -82,9 +82,15 @@ func (w *watchdog) diagnose(e event) error {
 	switch {
 	case w.ended.Load():
 		return nil
-	case e.Lost != nil:
-		return lostError(j.WhereProcesses(*e.Lost), w.phase())
-	case e.Fault != nil && (e.Fault.Code.IsSignal() || w.unwatched.Load()):
+	case e.Fault != nil && w.unwatched.Load():
+		return e.Fault
+	case e.Lost != nil, e.Fault != nil && e.Fault.Code.IsSignal():
+		if j.Index != 0 {
+			w.rollCall(answerWithin / 8) // only process 0 is told of wrong data as it happens
+		}
+		if e.Lost != nil {
+			return lostError(j.WhereProcesses(*e.Lost), w.phase())
+		}
 		return e.Fault
 	case e.Fault != nil:
 		// A broken connection is often the first sign that another process died.
@@ -106,14 +112,23 @@ func (w *watchdog) conclude(err error) exit.Code {
 		time.Sleep(lookEvery)
 		os.Exit(int(exit.CodeOf(err)))
 	})
-	final := w.job.Conclude(err)
+	final := w.job.Conclude(err, w.isFirst())
 	Complain(final)
 	return exit.CodeOf(final)
 }
 
+// isFirst reports whether this process holds rank 0. That is MPI's rank 0, which need not be
+// the launcher's. The launcher's only stands in for it if the processes never met.
+func (w *watchdog) isFirst() bool {
+	if w.connected.Load() {
+		return w.job.Index == 0
+	}
+	return w.job.Launcher.Rank == 0
+}
+
 // concludeInOrder leaves the watchdog on duty, since the writes and the shutdown may yet hang.
 func (w *watchdog) concludeInOrder(err error) exit.Code {
-	err = w.job.Conclude(err)
+	err = w.job.Conclude(err, true)
 	if w.ended.Load() {
 		select {} // an abrupt end came first, and will exit
 	}
@@ -126,7 +141,7 @@ func (w *watchdog) endAbruptly(code exit.Code) {
 	w.ring.leave()
 	if !w.unwatched.Load() {
 		// A stopped process is told too: it finds the message when the launcher wakes it to end it.
-		w.askEach(0, len(w.contacts), request{End: code}, answerWithin/8, func(int, *state, error) {})
+		w.askAll(request{End: code}, answerWithin/8)
 	}
 	// Open MPI ends the job, with our code, when one process exits. The others must be asked.
 	if j := w.job; j.MPI != nil && j.Launcher.Kind != launcher.OpenMPI && !j.Launcher.Alone() && !code.IsSignal() {

@@ -7,10 +7,12 @@
 package job
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,9 +40,22 @@ type Config struct {
 	// and says how many ranks the process has, from 1 to MaxThreads. Its error is
 	// reported once, together with those of the other processes.
 	Prepare func() (threads int, err error)
+	// PrepareFirst, if set, runs in the process of rank 0 once that is known. Its error counts as Prepare's.
+	PrepareFirst func() error
+	// OnWrongData, if set, is called once, from any goroutine, when this process learns of wrong data.
+	// first is set in the process of rank 0.
+	OnWrongData func(description string, first bool)
 	// Conclude runs in the one process that reports how the launch ended, and may
 	// make that worse. It can run while ranks are working, and again if shutdown hangs.
-	Conclude func(error) error
+	Conclude func(ending error, first bool) error
+	// Closer, if set, returns what may have to be closed at the end, or nil.
+	Closer func() Closer
+}
+
+// Closer is something that all processes close together, if any needs it, once the result is safe.
+type Closer interface {
+	NeedsClose() bool
+	Close() error
 }
 
 // Job is the launch, as one process sees it.
@@ -78,6 +93,9 @@ func Verdict(err error) error {
 // Run runs work on each of this process's ranks, each on an OS thread of its
 // own, and returns the exit code. A job that cannot end in order exits the process instead.
 func Run(config Config, work func(*Team) error) exit.Code {
+	// The environment and the size of stacks are settled before any library starts a thread.
+	native.ReserveVariables()
+	native.EnlargeStacks()
 	native.QuietRuntime()
 	native.ClaimThread()
 	j := &Job{Config: config}
@@ -95,6 +113,9 @@ func Run(config Config, work func(*Team) error) exit.Code {
 		j.watch.endUnconnected(errors.Join(prepared, err))
 	}
 	first.Rank, first.Size = j.Index*j.Threads, j.Ranks()
+	if j.Index == 0 && j.PrepareFirst != nil {
+		prepared = cmp.Or(j.PrepareFirst(), prepared)
+	}
 	ending := j.compareNotes(first, prepared)
 	if ending == nil {
 		ending = j.runThreads(first, work)
@@ -104,7 +125,7 @@ func Run(config Config, work func(*Team) error) exit.Code {
 
 func (j *Job) start() error {
 	if j.Launcher.Alone() && !j.TimesMPI {
-		j.Processes = []Process{{Host: hosthash.Name()}}
+		j.Processes = []Process{{Host: hosthash.Name(true)}}
 		j.watch.connected.Store(true)
 		return nil
 	}
@@ -143,9 +164,7 @@ func (j *Job) runThreads(first *Team, work func(*Team) error) error {
 	for thread := 1; thread < j.Threads; thread++ {
 		team := &Team{Job: j, Rank: first.Rank + thread, Size: first.Size, Thread: thread, progress: &j.watch.progress[thread]}
 		others.Go(func() {
-			native.ClaimThread()
-			defer runtime.UnlockOSThread()
-			_ = run(team) // only rank 0's verdict counts
+			native.OnLargeStack(func() { _ = run(team) }) // only rank 0's verdict counts
 		})
 	}
 	defer others.Wait()
@@ -156,23 +175,47 @@ func (j *Job) runThreads(first *Team, work func(*Team) error) error {
 // all of them when the first exits with an error.
 func (j *Job) finish(first *Team, ending error) exit.Code {
 	first.Enter(&Phase{Name: "finishing", SetUp: true})
-	if j.World != nil {
-		first.must(j.World.Barrier())
+	var closer Closer
+	if j.Closer != nil {
+		closer = j.Closer()
 	}
+	mustClose := j.anyProcess(first, closer != nil && closer.NeedsClose())
 	var code exit.Code
 	if j.Index == 0 {
 		code = j.watch.concludeInOrder(ending)
 	}
+	shuttingDown := &Phase{Name: "shutting down", SetUp: true, last: true}
 	if j.World != nil {
-		first.Enter(&Phase{Name: "shutting down", SetUp: true, last: true})
+		first.Enter(shuttingDown)
 		sent, err := j.World.Broadcast([]byte{byte(code)})
 		first.must(err)
 		code = exit.Code(sent[0])
+	}
+	if mustClose && closer != nil {
+		first.Enter(&Phase{Name: "closing the communicators", SetUp: true, last: true})
+		first.must(closer.Close())
+	}
+	if j.World != nil {
+		first.Enter(shuttingDown)
 		j.watch.outcome.Store(new(code))
 		j.watch.ring.leave()
 		first.must(j.MPI.Finalize())
 	}
 	return code
+}
+
+// anyProcess waits for every process, and reports whether any of them passed true.
+func (j *Job) anyProcess(first *Team, own bool) bool {
+	if j.World == nil {
+		return own
+	}
+	record := []byte{0}
+	if own {
+		record[0] = 1
+	}
+	all, err := j.World.Allgather(record)
+	first.must(err)
+	return slices.Contains(all, 1)
 }
 
 // Complain prints an error as every command does, unless it has no message.

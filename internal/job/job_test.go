@@ -19,7 +19,7 @@ func TestThreadsExchangeAndAgree(t *testing.T) {
 	var ending error
 	code := Run(Config{
 		Prepare:  func() (int, error) { return threads, nil },
-		Conclude: func(err error) error { ending = err; return exit.Silently(exit.CodeOf(err)) },
+		Conclude: func(err error, _ bool) error { ending = err; return exit.Silently(exit.CodeOf(err)) },
 	}, func(team *Team) error {
 		for round := range 20 {
 			if team.Rank == round%threads {

@@ -1,56 +1,15 @@
 package job
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"sync"
-	"syscall"
 	"time"
 
 	"ncclbench/internal/exit"
 )
 
-const (
-	// answerWithin is how long a live process may take to answer.
-	answerWithin = 2 * time.Second
-	// callsAtOnce keeps a roll call within the limit on open files.
-	callsAtOnce = 256
-)
-
-// askEach sends a request to the other processes in a range, and passes on the answers one at a time.
-func (w *watchdog) askEach(from, to int, r request, within time.Duration, hear func(process int, s *state, err error)) {
-	var calls sync.WaitGroup
-	var hearing sync.Mutex
-	lines := make(chan struct{}, callsAtOnce)
-	for process := from; process < to; process++ {
-		if process == w.job.Index {
-			continue
-		}
-		lines <- struct{}{}
-		calls.Go(func() {
-			s, err := w.ask(process, r, within)
-			<-lines
-			hearing.Lock()
-			defer hearing.Unlock()
-			hear(process, s, err)
-		})
-	}
-	calls.Wait()
-}
-
-// lowestAnswering tries process 0 alone, as it is nearly always the answer, then many at a time.
-func (w *watchdog) lowestAnswering() int {
-	lowest := w.job.Index
-	for from, to := 0, 1; from < lowest; from, to = to, to+callsAtOnce/4 {
-		w.askEach(from, min(to, lowest), request{}, answerWithin, func(process int, _ *state, err error) {
-			if err == nil {
-				lowest = min(lowest, process)
-			}
-		})
-	}
-	return lowest
-}
+// answerWithin is how long a live process may take to answer.
+const answerWithin = 2 * time.Second
 
 // roll is the outcome of a roll call.
 type roll struct {
@@ -59,21 +18,19 @@ type roll struct {
 	gone, silent []int
 }
 
-func (w *watchdog) rollCall(within time.Duration) roll {
-	r := roll{states: make([]*state, len(w.job.Processes))}
-	w.askEach(0, len(w.contacts), request{}, within, func(process int, s *state, err error) {
+// rollCall asks every process how it is doing. It also learns of any wrong data that one has seen.
+func (w *watchdog) rollCall(within time.Duration) (r roll) {
+	for process, a := range w.askAll(request{}, within) {
+		r.states = append(r.states, a.State)
 		switch {
-		case err == nil:
-			r.states[process] = s
-		case errors.Is(err, syscall.ECONNREFUSED):
+		case a.State != nil:
+			w.learnWrongData(a.State.WrongData)
+		case a.Gone:
 			r.gone = append(r.gone, process)
 		default:
 			r.silent = append(r.silent, process)
 		}
-	})
-	r.states[w.job.Index] = w.state()
-	slices.Sort(r.gone)
-	slices.Sort(r.silent)
+	}
 	return r
 }
 

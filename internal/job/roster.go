@@ -44,6 +44,9 @@ func (r Roster) Nodes() (nodes [][]int) {
 // Host returns the name of a rank's host.
 func (r Roster) Host(rank int) string { return r.Processes[rank/r.Threads].Host }
 
+// Node returns the number of a rank's host.
+func (r Roster) Node(rank int) int { return r.Processes[rank/r.Threads].Node }
+
 // Where names ascending ranks and their hosts.
 func (r Roster) Where(ranks ...int) string { return units.Where(ranks, r.Host) }
 

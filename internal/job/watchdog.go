@@ -43,6 +43,12 @@ type watchdog struct {
 	unwatched atomic.Bool
 	contacts  []contact
 	ring      ring
+	// lines has room for as many calls as may be under way at once.
+	lines chan struct{}
+	// goodAddress is the place, in a contact's list of addresses, of the one that last worked.
+	goodAddress atomic.Int32
+	// wrongData describes the first wrong data that this process has seen or heard of.
+	wrongData atomic.Pointer[string]
 
 	// reporting is held by whoever decides how the job ends, and kept if it ends abruptly.
 	reporting sync.Mutex
@@ -52,12 +58,17 @@ type watchdog struct {
 	outcome atomic.Pointer[exit.Code]
 }
 
-func startWatchdog(j *Job) *watchdog {
-	w := &watchdog{job: j, progress: make([]progress, MaxThreads)}
+func newWatchdog(j *Job) *watchdog {
+	w := &watchdog{job: j, progress: make([]progress, MaxThreads), lines: make(chan struct{}, callsAtOnce)}
 	starting := &Phase{Name: "starting", SetUp: true}
 	for thread := range w.progress {
 		w.progress[thread].phase.Store(starting)
 	}
+	return w
+}
+
+func startWatchdog(j *Job) *watchdog {
+	w := newWatchdog(j)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
@@ -101,9 +112,9 @@ func (w *watchdog) patrol() {
 	}
 }
 
-// stagger keeps thousands of processes from calling the first at the same moment.
+// stagger keeps thousands of processes from calling the first. It has ended the job before most do.
 func (w *watchdog) stagger() time.Duration {
-	return time.Duration(w.job.Launcher.Rank) * time.Millisecond
+	return time.Duration(w.job.Launcher.Rank) * 10 * time.Millisecond
 }
 
 func (w *watchdog) phase() *Phase { return w.progress[0].phase.Load() }
@@ -130,11 +141,18 @@ type state struct {
 	Stalled bool
 	Phases  []string
 	Waiting []bool
+	// WrongData describes the first wrong data that the process knows of.
+	WrongData string `json:",omitempty"`
+	// Block holds the answers of a relay's block, if the relay was asked for them.
+	Block []answer `json:",omitempty"`
 }
 
 func (w *watchdog) state() *state {
 	// Processes stall a few looks apart, and should not cost another roll call for it.
 	s := &state{Stalled: time.Duration(w.idle.Load()) >= w.deadline()*9/10-lookEvery}
+	if description := w.wrongData.Load(); description != nil {
+		s.WrongData = *description
+	}
 	for thread := range w.job.Threads {
 		s.Phases = append(s.Phases, w.progress[thread].phase.Load().Name)
 		s.Waiting = append(s.Waiting, w.progress[thread].waiting.Load())

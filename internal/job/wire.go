@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
@@ -14,7 +15,7 @@ import (
 	"ncclbench/internal/exit"
 )
 
-const maxMessageBytes = 1 << 20
+const maxMessageBytes = 4 << 20
 
 // request is one watchdog's call to another, which always answers with its state.
 type request struct {
@@ -24,6 +25,10 @@ type request struct {
 	End   exit.Code `json:",omitempty"`
 	// RingFrom names the caller, which will keep the connection open as long as it lives.
 	RingFrom *int `json:",omitempty"`
+	// WrongData describes wrong data that a rank has seen.
+	WrongData string `json:",omitempty"`
+	// RelayWithin asks the receiver to pass the request on to its block, and to wait this long for each.
+	RelayWithin time.Duration `json:",omitempty"`
 }
 
 func (w *watchdog) serve(listener net.Listener) {
@@ -51,7 +56,13 @@ func (w *watchdog) answer(conn net.Conn) {
 	if r.RingFrom != nil {
 		w.ring.add(conn)
 	}
-	_, _ = conn.Write(encode(w.state())) // a caller that has left asks again
+	w.spreadWrongData(r.WrongData)
+	own := w.state()
+	if r.RelayWithin > 0 {
+		own.Block = w.relay(r)
+		_ = conn.SetDeadline(time.Now().Add(answerWithin))
+	}
+	_, _ = conn.Write(encode(own)) // a caller that has left asks again
 	switch {
 	case r.Event != nil:
 		go w.judge(*r.Event)
@@ -68,6 +79,8 @@ type reply struct {
 	conn  net.Conn
 	state *state
 	err   error
+	// address is the endpoint's place in its contact's list.
+	address int
 }
 
 func call(endpoint netip.AddrPort, r request, deadline time.Time) reply {
@@ -78,8 +91,11 @@ func call(endpoint netip.AddrPort, r request, deadline time.Time) reply {
 	answer := reply{conn: conn}
 	_ = conn.SetDeadline(deadline)
 	if _, answer.err = conn.Write(encode(r)); answer.err == nil {
-		// A byte at a time, to leave a goodbye that follows for hold to read.
-		answer.err = json.NewDecoder(byteReader{io.LimitReader(conn, maxMessageBytes)}).Decode(&answer.state)
+		reader := io.LimitReader(conn, maxMessageBytes)
+		if r.RingFrom != nil {
+			reader = byteReader{reader} // a goodbye may follow, which must be left for hold to read
+		}
+		answer.err = json.NewDecoder(reader).Decode(&answer.state)
 	}
 	if answer.err != nil {
 		_ = conn.Close()
@@ -91,35 +107,56 @@ type byteReader struct{ io.Reader }
 
 func (r byteReader) Read(buffer []byte) (int, error) { return r.Reader.Read(buffer[:1]) }
 
-// ask tries all of a process's endpoints at once. It returns ECONNREFUSED only if all refuse.
+// ask calls a process. It returns ECONNREFUSED only if all of its endpoints refuse.
+//
+// Each address that is dialled takes a place in the kernel's table of neighbours. So the next
+// endpoint is tried only when the one before has failed, or has been silent for a while.
 func (w *watchdog) ask(process int, r request, within time.Duration) (*state, error) {
 	r.Token = w.contacts[process].Token[:]
-	endpoints := w.endpoints(process)
-	replies := make(chan reply, len(endpoints))
-	for _, endpoint := range endpoints {
-		go func() {
-			answer := call(endpoint, r, time.Now().Add(within))
-			if answer.err == nil && r.RingFrom != nil {
-				_, _ = answer.conn.Write([]byte{1}) // a failure shows in hold
-				w.ring.add(answer.conn)
-				go w.hold(answer.conn, process)
-			} else if answer.err == nil {
-				_ = answer.conn.Close()
+	deadline := time.Now().Add(within)
+	untried := w.endpoints(process)
+	replies := make(chan reply, len(untried))
+	var err error
+	for pending := 0; pending > 0 || len(untried) > 0; {
+		var tryNext <-chan time.Time
+		if len(untried) > 0 {
+			next := untried[0]
+			go func() { replies <- w.askAt(next, process, r, deadline) }()
+			untried, pending = untried[1:], pending+1
+			tryNext = time.After(within / 8)
+		}
+		select {
+		case <-tryNext:
+		case reply := <-replies:
+			if reply.err == nil {
+				if reply.address != onThisHost {
+					w.goodAddress.Store(int32(reply.address))
+				}
+				return reply.state, nil
 			}
-			replies <- answer
-		}()
-	}
-	err := errors.New("the process has no address")
-	for i := range endpoints {
-		answer := <-replies
-		if answer.err == nil {
-			return answer.state, nil
-		}
-		if i == 0 || errors.Is(err, syscall.ECONNREFUSED) {
-			err = answer.err
+			if err == nil || errors.Is(err, syscall.ECONNREFUSED) {
+				err = reply.err
+			}
+			pending--
 		}
 	}
-	return nil, err
+	return nil, cmp.Or(err, errors.New("the process has no address"))
+}
+
+// askAt calls one endpoint, and keeps the connection if it is for the ring.
+func (w *watchdog) askAt(at endpoint, process int, r request, deadline time.Time) reply {
+	reply := call(at.AddrPort, r, deadline)
+	reply.address = at.address
+	switch {
+	case reply.err != nil:
+	case r.RingFrom != nil:
+		_, _ = reply.conn.Write([]byte{1}) // a failure shows in hold
+		w.ring.add(reply.conn)
+		go w.hold(reply.conn, process)
+	default:
+		_ = reply.conn.Close()
+	}
+	return reply
 }
 
 // ring holds idle connections to a process's two neighbours. The kernel closes
@@ -136,8 +173,15 @@ func (w *watchdog) joinRing() bool {
 	if len(w.contacts) == 1 {
 		return true
 	}
-	_, err := w.ask((j.Index+len(w.contacts)-1)%len(w.contacts), request{RingFrom: &j.Index}, answerWithin)
-	return err == nil
+	// Among thousands of calls one may be lost, and a single failure leaves the whole job unwatched.
+	const tries = 3
+	previous := (j.Index + len(w.contacts) - 1) % len(w.contacts)
+	for range tries {
+		if _, err := w.ask(previous, request{RingFrom: &j.Index}, answerWithin); err == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (r *ring) add(conn net.Conn) {

@@ -4,70 +4,91 @@ import (
 	"math"
 	"time"
 
+	"ncclbench/internal/backend"
 	"ncclbench/internal/result"
 )
 
 const (
-	// drainEvery is how much work is queued before a wait shows the watchdog that it gets done.
-	drainEvery = 200 * time.Millisecond
+	// A long batch has markers between its operations, which show the watchdog that work gets done.
+	// They are about markerTime apart. In case the operations slow down, they are also
+	// at most markerOperations apart.
+	markerTime       = 200 * time.Millisecond
+	markerOperations = 64
 	// leadInFrom is the batch length from which operations are short enough for a cold start to show.
 	leadInFrom = 10
 )
 
-// batch times iterations as nccl-tests does: from a barrier, by the host's clock,
-// until the device is idle. It returns the microseconds of one operation, to
-// finish and to be queued, or NaN if the rank has no work. Between its two
-// readings of the clock it allocates nothing.
-func (t *trial) batch(iterations int, stamped bool) (wall, cpu float32) {
+// batch times iterations as nccl-tests does: from a barrier, by the host's clock, until the device
+// is idle. It returns the microseconds for one operation to finish and to be queued, or NaN if
+// the rank has no work. The operations are the same whether or not they are checked.
+func (t *trial) batch(iterations int, checked, stamped bool) (wall, cpu float32) {
 	b, m := t.bench, &t.bench.Method
 	t.enter(t.running)
-	if m.GraphLaunches > 0 && t.graph.iterations != iterations {
-		t.capture(iterations, func() { t.queue(iterations, math.MaxInt, false) })
+	if m.GraphLaunches > 0 {
+		t.captureGraphs(iterations)
 	}
-	// An estimate that is too low only makes the waits rarer.
-	perDrain := int(drainEvery/max(1, t.quickest*time.Duration(m.Aggregate))) + 1
-	// Other tasks have run since the last batch. nccl-tests, too, leads with one operation that it does not time.
+	var c check
+	if checked {
+		c = t.startCheck(iterations * m.Aggregate)
+	}
 	if iterations >= leadInFrom {
-		t.launchAtStart()
-		t.wait()
+		t.leadIn()
 	}
 	b.Barrier()
 
 	started := time.Now()
+	queued, took := t.run(iterations, stamped)
+	operations := iterations * m.Aggregate * max(1, m.GraphLaunches)
+	t.finishStep(started, took, operations)
+	t.finishCheck(c)
+	return t.timeIfActive(micros(max(took, 1)) / float32(operations)),
+		t.timeIfActive(micros(queued) / float32(operations))
+}
+
+// leadIn runs one operation that is not timed, as nccl-tests does before its batch.
+// Other cases and checks have run since this case's last batch.
+func (t *trial) leadIn() {
+	started := time.Now()
+	t.launchOne(t.surplusOp)
+	t.wait()
+	t.noteStep(started, time.Since(started), 1)
+}
+
+// run is the timed loop. It returns the time to queue the iterations, and the time to finish them.
+// It allocates nothing.
+func (t *trial) run(iterations int, stamped bool) (queued, took time.Duration) {
+	m := &t.bench.Method
+	// An estimate of an operation's time that is too low only makes the markers rarer.
+	operationsPerMarker := int(min(markerTime/max(1, t.quickest)+1, markerOperations))
+	iterationsPerMarker := max(1, operationsPerMarker/m.Aggregate)
+	t.cursor = t.slots.cursorFor(iterations * m.Aggregate)
+
+	started := time.Now()
 	var untimed time.Duration
 	if m.GraphLaunches > 0 {
-		t.replay(m.GraphLaunches, perDrain/iterations+1)
+		t.replay(max(1, iterationsPerMarker/iterations))
 	} else {
-		untimed = t.queue(iterations, perDrain, stamped)
+		untimed = t.queue(iterations, iterationsPerMarker, stamped)
 	}
-	queued := time.Since(started) - untimed
+	queued = time.Since(started) - untimed
 	t.wait()
-	took := time.Since(started) - untimed
-
-	if !t.active {
-		return float32(math.NaN()), float32(math.NaN())
-	}
-	operations := iterations * m.Aggregate * max(1, m.GraphLaunches)
-	t.quickest = min(t.quickest, took/time.Duration(operations))
-	return micros(max(took, 1)) / float32(operations), micros(queued) / float32(operations)
+	return queued, time.Since(started) - untimed
 }
 
 // queue launches the iterations, and returns the time in barriers that -z 3 leaves out.
-func (t *trial) queue(iterations, perDrain int, stamped bool) (untimed time.Duration) {
+func (t *trial) queue(iterations, perMarker int, stamped bool) (untimed time.Duration) {
 	b, m := t.bench, &t.bench.Method
-	// Short batches together cover the same slots as one batch of nccl-tests.
-	slots := min(t.slots, int64(max(iterations, result.PeerIterations)*m.Aggregate))
 	nothingBetween := !stamped && m.Aggregate == 1 && m.Blocking == result.NonBlocking
 	for done := 0; done < iterations; {
 		if nothingBetween {
-			count := min(perDrain, iterations-done)
-			t.launch(count, slots)
+			count := min(perMarker, iterations-done)
+			t.launch(count)
 			done += count
 		} else {
 			if stamped && (done == 0 || m.Blocking == result.UntimedBarrier) {
 				t.stamp(2 * done)
 			}
-			t.iteration(slots)
+			t.iteration()
 			if stamped {
 				t.stamp(2*done + 1)
 			}
@@ -79,55 +100,61 @@ func (t *trial) queue(iterations, perDrain int, stamped bool) (untimed time.Dura
 			b.Barrier()
 			untimed += time.Since(arrived)
 		}
-		if done%perDrain == 0 {
-			t.wait()
+		if done%perMarker == 0 && done < iterations {
+			t.mark()
 		}
 	}
 	return untimed
 }
 
 // iteration launches one operation, or under -m several as one.
-func (t *trial) iteration(slots int64) {
+func (t *trial) iteration() {
 	m := &t.bench.Method
 	if m.Aggregate > 1 && t.active {
 		t.ok(t.task.Comm.Begin())
 	}
 	if m.Blocking == result.WaitAndBarrier || m.Blocking == result.WaitOnly {
 		for range m.Aggregate {
-			t.launch(1, slots)
+			t.launch(1)
 			t.wait()
 			if m.Blocking == result.WaitAndBarrier {
 				t.bench.Barrier()
 			}
 		}
 	} else {
-		t.launch(m.Aggregate, slots)
+		t.launch(m.Aggregate)
 	}
 	if m.Aggregate > 1 && t.active {
 		t.ok(t.task.Comm.End())
 	}
 }
 
-// launch queues so many operations, each on the next of the first slots.
-func (t *trial) launch(count int, slots int64) {
+// launch queues the next operations of the batch, each in the slot that the cursor gives it.
+func (t *trial) launch(count int) {
 	for count > 0 && t.active {
 		shifts := t.bench.shifts[:min(count, len(t.bench.shifts))]
-		for i := range shifts {
-			if t.nextSlot++; t.nextSlot >= slots {
-				t.nextSlot = 0
-			}
-			shifts[i] = t.nextSlot * t.stride
+		taken, surplus := t.cursor.take(shifts, t.slots.stride)
+		op := &t.op
+		if surplus {
+			op = &t.surplusOp
 		}
-		t.ok(t.op.Launch(shifts))
-		count -= len(shifts)
+		t.ok(op.Launch(shifts[:taken]))
+		count -= taken
 	}
 }
 
 var unshifted = []int64{0}
 
-func (t *trial) launchAtStart() {
+// launchOne queues one operation in the first slot.
+func (t *trial) launchOne(op backend.Op) {
 	if t.active {
-		t.ok(t.op.Launch(unshifted))
+		t.ok(op.Launch(unshifted))
+	}
+}
+
+func (t *trial) mark() {
+	if t.active && t.ok(t.task.Comm.Mark()) {
+		t.bench.Tick()
 	}
 }
 
@@ -143,11 +170,19 @@ func (t *trial) stamp(index int) {
 	}
 }
 
+// timeIfActive returns NaN in place of the time of a rank that has no work.
+func (t *trial) timeIfActive(micros float32) float32 {
+	if !t.active {
+		return float32(math.NaN())
+	}
+	return micros
+}
+
 // timeEach runs one more batch with a stamp after every iteration. Stamps cost time, so it is no sample.
 func (t *trial) timeEach(iterations int) {
 	b := t.bench
 	t.ok(b.Device.Stamps(2 * iterations))
-	t.batch(iterations, true)
+	t.batch(iterations, b.checksEveryBatch(), true)
 	for i := 0; i < iterations && t.active; i++ {
 		from := 2*i - 1
 		if i == 0 || b.Method.Blocking == result.UntimedBarrier {

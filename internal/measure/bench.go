@@ -32,6 +32,8 @@ type Bench struct {
 	Method result.Method
 	// Tolerant makes an error in a group a Failure of that group, where it would otherwise end the job.
 	Tolerant bool
+	// FindsStalls has outcomes list their stalls.
+	FindsStalls bool
 
 	send, recv native.Address
 	capacity   int64
@@ -39,6 +41,12 @@ type Bench struct {
 	overhead time.Duration
 	source   pattern.Source
 	seed     int
+	// contents is reused by every check, so that checks leave little garbage.
+	contents contents
+	// wrongData describes the first wrong data that this rank has seen.
+	wrongData string
+	// usualTimes has this rank's usual time for an operation of each case, under FindsStalls.
+	usualTimes map[plan.Case]time.Duration
 	// shifts is room for the operations that are launched in one go.
 	shifts [256]int64
 }
@@ -51,6 +59,8 @@ type Task struct {
 	Comm backend.Comm
 	// WithinWorld is set if Comm holds all ranks, and not only this rank's group.
 	WithinWorld bool
+	// FixedIterations, if set, asks for one batch of that length in place of sampling.
+	FixedIterations int
 }
 
 // Outcome is what rank 0 learns from a task.
@@ -58,12 +68,15 @@ type Outcome struct {
 	// Rows has one row for each group that ran the task to its end.
 	Rows     []result.Row
 	Failures []Failure
+	Stalls   []result.Stall
 }
 
 // Failure is an error that a tolerant bench has survived.
 type Failure struct {
 	Group, Rank int
 	Message     string
+	// Fault is wrong data that the group saw before it failed. Only its first failure has it.
+	Fault *result.Fault
 }
 
 // Connect joins each rank to its group's communicator.
@@ -94,9 +107,10 @@ func (b *Bench) measureOverhead() time.Duration {
 func (b *Bench) Measure(tasks []Task) []Outcome {
 	trials := make([]*trial, len(tasks))
 	lost := map[backend.Comm]error{}
+	var warmUps []byte
 	for i, task := range tasks {
 		trials[i] = b.newTrial(task, lost)
-		trials[i].warmAndCheck()
+		warmUps = appendFloat(warmUps, trials[i].warmUp())
 	}
 	if b.Method.Explain {
 		b.explain(trials)
@@ -104,14 +118,15 @@ func (b *Bench) Measure(tasks []Task) []Outcome {
 
 	var judge *judge
 	if b.Rank.Rank == 0 {
-		judge = newJudge(tasks, b.Method, b.overhead)
+		judge = newJudge(tasks, b.Method, b.overhead, b.Node)
 	}
+	judge.hearWarmUps(b.gatherTimes(warmUps))
 	for {
 		orders := job.Share(b.Team, judge.orders())
 		if len(orders) == 0 {
 			break
 		}
-		judge.hear(orders, b.Gather(runOrders(trials, orders)))
+		judge.hear(orders, b.gatherTimes(b.runOrders(trials, orders)))
 	}
 
 	var summaries []byte
@@ -120,15 +135,48 @@ func (b *Bench) Measure(tasks []Task) []Outcome {
 	}
 	for _, trial := range trials {
 		summaries = trial.summary().appendTo(summaries)
-		trial.dropGraph()
+		trial.dropGraphs()
 	}
-	outcomes := judge.outcomes(b.Gather(summaries), b.Host)
+	outcomes := judge.outcomes(b.Gather(summaries), func(task int) []step { return trials[task].steps })
+	b.keep(outcomes)
+	return outcomes
+}
+
+// keep adds the outcomes' checks to the launch's record. A failure ends the job unless the bench is tolerant.
+func (b *Bench) keep(outcomes []Outcome) {
+	var verified result.Verified
 	for _, outcome := range outcomes {
+		for _, row := range outcome.Rows {
+			verified.Add(row.Verified)
+			if row.Fault != nil {
+				b.ReportWrongData(result.DescribeWrongData(row.Case, row.WrongElements, row.Fault))
+			}
+		}
 		if len(outcome.Failures) > 0 && !b.Tolerant {
 			b.Fail(fmt.Errorf("%s: %s", b.Where(outcome.Failures[0].Rank), outcome.Failures[0].Message))
 		}
 	}
-	return outcomes
+	b.Record(func(run *result.Run) { run.Verified.Add(verified) })
+}
+
+func (b *Bench) checksEveryBatch() bool { return b.Method.CheckEveryBatch && b.Method.Checks > 0 }
+
+// foundWrongData tells the job at once, since the next operation may never end.
+func (b *Bench) foundWrongData(description string) {
+	b.wrongData = cmp.Or(b.wrongData, description)
+	b.ReportWrongData(description)
+}
+
+// gatherTimes returns every rank's times on rank 0. Any wrong data that a rank has seen
+// travels behind them, in case the watchdogs could not pass it on.
+func (b *Bench) gatherTimes(times []byte) [][]byte {
+	records := b.Gather(append(times, b.wrongData...))
+	for _, record := range records {
+		if len(record) > len(times) {
+			b.ReportWrongData(string(record[len(times):]))
+		}
+	}
+	return records
 }
 
 // explain runs each trial once more with NCCL's log of choices on, which is off while timing.
@@ -136,7 +184,7 @@ func (b *Bench) explain(trials []*trial) {
 	b.Once(func() { b.Driver.LogChoices(true) })
 	for _, t := range trials {
 		b.Device.LastChoice() // forget any that is left from before
-		t.once()
+		t.once(false)
 		t.choice = cmp.Or(b.Device.LastChoice(), t.op.Choice)
 	}
 	b.Once(func() { b.Driver.LogChoices(false) })

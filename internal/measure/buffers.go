@@ -16,6 +16,8 @@ const (
 	// NCCL allocates more as collectives first run; so much of the free memory, up to maxReserve, is left for it.
 	reserveShare = 8
 	maxReserve   = 4 * units.GiB
+	// quickBatchBytes gives slots to the many operations in a long batch of a small size.
+	quickBatchBytes = 64 * units.MiB
 )
 
 // Room returns the largest buffer of which every rank can have two, and names the rank with the least.
@@ -33,14 +35,31 @@ func (b *Bench) Room() (bytes int64, who string) {
 	return max(0, tightest.Bytes) / units.MiB * units.MiB, b.Where(tightest.Rank)
 }
 
-func (b *Bench) padding() int64 { return b.Method.Unalign * dtype.MaxSize }
+// padding is what each buffer has beyond its capacity.
+func (b *Bench) padding() int64 { return guardRoom + b.Method.Unalign*dtype.MaxSize }
+
+// capacityFor returns the capacity of the buffers, given the largest size and the room for them.
+//
+// A sweep has buffers of its largest size, as nccl-tests has, so that caches help both alike.
+// Under -m they grow until each operation of an iteration has a slot, and where every batch
+// is checked, until each operation of a batch has one. They grow to at most half the room.
+func (b *Bench) capacityFor(largest, room int64) int64 {
+	operations, least := b.Method.Aggregate, int64(0)
+	if b.checksEveryBatch() {
+		operations *= max(fullBatch, b.Method.Iterations)
+		least = quickBatchBytes
+	}
+	wanted := max(largest*int64(min(operations, maxSlots)), least)
+	return max(largest, min(wanted, room/2))
+}
 
 // Allocate makes the two buffers that all cases share, and registers them with comm if the method says so.
-func (b *Bench) Allocate(bytes int64, comm backend.Comm) {
+// largest is the largest size of any case, and room is what Room returned.
+func (b *Bench) Allocate(largest, room int64, comm backend.Comm) {
 	b.Enter(&job.Phase{Name: "allocating the buffers", SetUp: true})
 	started := time.Now()
-	b.capacity = bytes
-	bytes = max(1, bytes+b.padding())
+	b.capacity = b.capacityFor(largest, room)
+	bytes := b.capacity + b.padding()
 	for _, buffer := range []*native.Address{&b.send, &b.recv} {
 		var err error
 		if *buffer, err = b.Device.Allocate(bytes); err != nil {

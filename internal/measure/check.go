@@ -1,70 +1,101 @@
 package measure
 
 import (
-	"time"
-
 	"ncclbench/internal/native"
 	"ncclbench/internal/pattern"
 	"ncclbench/internal/result"
 )
 
-// warmAndCheck makes the untimed calls. Those that are checked count as warm-ups too.
-func (t *trial) warmAndCheck() {
-	m := t.bench.Method
-	for call := range max(1, m.Checks, m.Warmups) {
-		run := t.once
-		if m.GraphLaunches > 0 && call < m.Checks {
-			run = t.onceInGraph
-		}
-		var took time.Duration
-		if call < m.Checks {
-			took = t.check(run)
-		} else {
-			took = run()
-		}
-		if call == 0 {
-			t.firstCall, t.quickest = micros(took), took
-		}
+// check is the test of the data of one call or one batch. The zero value checks nothing.
+type check struct {
+	// slots is how many of the last operations are checked.
+	slots int
+	// timedOperations is the length of a timed batch, or 0 for an untimed call.
+	timedOperations int
+	seed            int
+}
+
+// startCheck writes fresh data for the last operations of a batch, or for one untimed call if
+// timedOperations is 0. It does so even after wrong data: the other ranks depend on this one's input.
+func (t *trial) startCheck(timedOperations int) check {
+	b := t.bench
+	// Every rank counts every check, so that all have the same seed.
+	const seeds = 1_000_003
+	b.seed = (b.seed + 1) % seeds
+	if !t.active || !t.task.Checkable() || timedOperations > 0 && !t.batchHasDefinedResult() {
+		return check{}
 	}
-	// With no short batch to learn from, the first call, which may have opened connections, would pass for typical.
-	if m.Iterations > 0 || m.GraphLaunches > 0 {
-		t.quickest = min(t.quickest, t.once())
+	c := check{slots: 1, timedOperations: timedOperations, seed: b.seed}
+	if timedOperations > 0 {
+		c.slots = t.slots.cursorFor(timedOperations).used
+	}
+	t.eachContents(c.slots, c.seed, func(contents *contents) {
+		t.ok(b.Device.Fill(contents.outputAt, contents.blank))
+		t.ok(b.Device.Fill(contents.inputAt, contents.input))
+	})
+	return c
+}
+
+// batchHasDefinedResult is false where -m makes the outputs of a batch undefined. NCCL runs the
+// operations of one iteration side by side, so two that share an output would race.
+func (t *trial) batchHasDefinedResult() bool {
+	together := t.bench.Method.Aggregate
+	return together == 1 || !t.op.HasSteps && (t.call.InPlace || t.slots.count >= together)
+}
+
+// finishCheck compares the outputs, their guards and the inputs with what they must be.
+func (t *trial) finishCheck(c check) {
+	var wrong int64
+	var first *result.Fault
+	compare := func(at native.Address, region pattern.Region, area result.Area) {
+		mismatch, err := t.bench.Device.Compare(at, region)
+		if t.ok(err) && mismatch.Wrong > 0 && first == nil {
+			first = t.describeFault(c, at, region, mismatch.First, area)
+		}
+		wrong += mismatch.Wrong
+	}
+	t.eachContents(c.slots, c.seed, func(contents *contents) {
+		compare(contents.outputAt, contents.output, result.InOutput)
+		compare(contents.inputAt, t.unchangedInput(contents), result.InInput)
+	})
+	if c.timedOperations > 0 {
+		t.verifiedTimed += c.slots
+	}
+	t.verifiedBytes += int64(c.slots) * (t.outputSpan.end - t.outputSpan.start)
+	if first != nil && t.fault == nil {
+		t.wrong, t.fault, t.faultStep = wrong, first, len(t.steps)
+		t.bench.foundWrongData(result.DescribeWrongData(t.name(), wrong, first))
 	}
 }
 
-// check runs an operation on fresh data, and holds its output against what it must be.
-func (t *trial) check(run func() time.Duration) time.Duration {
-	b, device := t.bench, t.bench.Device
-	b.seed++
-	if !t.active || !t.task.Checkable() || t.wrong > 0 {
-		return run()
-	}
-	input, expected := b.source.Regions(t.call.Shape, t.call.Layout, t.task.Type, t.task.Op, t.call.Rank, b.seed)
-	if !covers(t.op.Input, input, t.op.Output, expected) {
-		t.ok(device.Fill(t.op.Output, expected.Inverse()))
-	}
-	t.ok(device.Fill(t.op.Input, input))
-	took := run()
-	if !t.active {
-		return took
-	}
-	if mismatch, err := device.Compare(t.op.Output, expected); t.ok(err) && mismatch.Wrong > 0 {
-		t.describe(mismatch, expected)
-	}
-	return took
-}
-
-// covers reports whether writing the input overwrites all of the output.
-func covers(inputAt native.Address, input pattern.Region, outputAt native.Address, output pattern.Region) bool {
-	return inputAt <= outputAt && outputAt.Add(output.Bytes()) <= inputAt.Add(input.Bytes())
-}
-
-func (t *trial) describe(mismatch pattern.Mismatch, expected pattern.Region) {
+// describeFault says where the wrong element at an offset of a region lies, and what it holds.
+func (t *trial) describeFault(
+	c check, at native.Address, region pattern.Region, offset int64, area result.Area,
+) *result.Fault {
 	b, kind := t.bench, t.task.Type
 	actual := make([]byte, kind.Size())
-	t.ok(b.Device.Read(t.op.Output.Add(mismatch.First), actual))
-	t.wrong, t.fault = mismatch.Wrong, &result.Fault{
-		Rank: b.Rank.Rank, Offset: mismatch.First, Element: mismatch.First / kind.Size(),
-		Expected: kind.Format(expected.Element(mismatch.First)), Actual: kind.Format(kind.Load(actual)),
+	t.ok(b.Device.Read(at.Add(offset), actual))
+
+	slot := offset / t.slots.stride
+	inSlot := offset%t.slots.stride - t.slots.guard
+	own := t.outputSpan
+	if area == result.InInput {
+		own = t.inputSpan
+	} else if !own.holds(inSlot) {
+		area = result.BesideOutput
 	}
+	fault := &result.Fault{
+		Rank:     b.Rank.Rank,
+		Host:     b.Host(b.Rank.Rank),
+		Area:     area,
+		Offset:   inSlot - own.start,
+		Element:  (inSlot - own.start) / kind.Size(),
+		Expected: kind.Format(region.Element(offset)),
+		Actual:   kind.Format(kind.Load(actual)),
+	}
+	if c.timedOperations > 0 {
+		fault.BatchOperations = c.timedOperations * max(1, b.Method.GraphLaunches)
+		fault.Operation = fault.BatchOperations - c.slots + int(slot) + 1
+	}
+	return fault
 }

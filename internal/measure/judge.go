@@ -1,10 +1,12 @@
 package measure
 
 import (
+	"cmp"
 	"math"
 	"time"
 
 	"ncclbench/internal/collective"
+	"ncclbench/internal/group"
 	"ncclbench/internal/result"
 )
 
@@ -22,32 +24,61 @@ type judged struct {
 	cpu    [][]float64
 }
 
-func newJudge(tasks []Task, method result.Method, overhead time.Duration) *judge {
+// newJudge is given a function that says on which host a rank runs.
+func newJudge(tasks []Task, method result.Method, overhead time.Duration, nodeOf func(rank int) int) *judge {
 	j := &judge{method: method}
 	for _, task := range tasks {
 		groups := len(task.Groups.List)
 		t := judged{Task: task, cpu: make([][]float64, groups), sampler: sampler{
-			method: &j.method, overhead: float64(micros(overhead)), doesNothing: true, samples: make([][]float64, groups),
+			method:   &j.method,
+			overhead: float64(micros(overhead)),
+			fixed:    cmp.Or(task.FixedIterations, method.Iterations),
+			// Each launch of a graph has a cost of its own, which nccl-tests spreads over a full batch.
+			mayLengthen: method.GraphLaunches == 0 && !crossesHosts(task.Groups, nodeOf),
+			warmUps:     make([]float64, groups),
+			samples:     make([][]float64, groups),
 		}}
 		for _, group := range task.Groups.List {
 			shape := task.Shape(len(group.Ranks))
 			t.shapes = append(t.shapes, shape)
-			t.doesNothing = t.doesNothing && (shape == nil || task.DoesNothing(shape))
+			t.idle = append(t.idle, shape == nil || task.DoesNothing(shape))
 		}
 		j.tasks = append(j.tasks, t)
 	}
 	return j
 }
 
-func (j *judge) orders() (orders []order) {
-	if j == nil {
-		return nil
-	}
-	for i := range j.tasks {
-		if t := &j.tasks[i]; t.stop == "" {
-			if batches := t.next(); batches > 0 {
-				orders = append(orders, order{Task: i, Iterations: t.iterations, Batches: batches})
+func crossesHosts(groups *group.Groups, nodeOf func(rank int) int) bool {
+	for _, g := range groups.List {
+		for _, rank := range g.Ranks {
+			if nodeOf(rank) != nodeOf(g.Ranks[0]) {
+				return true
 			}
+		}
+	}
+	return false
+}
+
+// hearWarmUps takes in each rank's record of one time for each task.
+func (j *judge) hearWarmUps(records [][]byte) {
+	for i := 0; j != nil && i < len(j.tasks); i++ {
+		t := &j.tasks[i]
+		for g, group := range t.Groups.List {
+			if took := combine(records, i*floatBytes, group.Ranks, j.method.Across); !math.IsNaN(took) {
+				t.warmUps[g] = took
+			}
+		}
+	}
+}
+
+func (j *judge) orders() (orders []order) {
+	for i := 0; j != nil && i < len(j.tasks); i++ {
+		if j.tasks[i].stop != "" {
+			continue
+		}
+		for _, o := range j.tasks[i].next() {
+			o.Task = i
+			orders = append(orders, o)
 		}
 	}
 	return orders
@@ -59,7 +90,7 @@ func (j *judge) hear(orders []order, records [][]byte) {
 		return
 	}
 	offset := 0
-	eachBatch(orders, func(o order) {
+	eachBatch(orders, func(o order, _ bool) {
 		t := &j.tasks[o.Task]
 		for g, group := range t.Groups.List {
 			wall := combine(records, offset, group.Ranks, j.method.Across)
@@ -67,13 +98,15 @@ func (j *judge) hear(orders []order, records [][]byte) {
 				t.samples[g] = nil
 				continue
 			}
-			t.cpu[g], t.samples[g] = t.cpu[g][:min(len(t.cpu[g]), len(t.samples[g]))], append(t.samples[g], wall)
 			if j.method.CPUTime {
-				t.cpu[g] = append(t.cpu[g], combine(records, offset+4, group.Ranks, j.method.Across))
+				kept := t.cpu[g][:len(t.samples[g])] // a restart drops these too
+				t.cpu[g] = append(kept, combine(records, offset+floatBytes, group.Ranks, j.method.Across))
 			}
+			t.samples[g] = append(t.samples[g], wall)
 		}
-		if offset += 4; j.method.CPUTime {
-			offset += 4
+		offset += floatBytes
+		if j.method.CPUTime {
+			offset += floatBytes
 		}
 	})
 }
@@ -104,29 +137,44 @@ func (j *judge) tailIterations() (lengths []int) {
 	return lengths
 }
 
-// outcomes reads each rank's summaries, one for each task.
-func (j *judge) outcomes(records [][]byte, hostOf func(rank int) string) []Outcome {
+// outcomes reads each rank's summaries, one for each task. stepsOf returns rank 0's steps in a task.
+func (j *judge) outcomes(records [][]byte, stepsOf func(task int) []step) []Outcome {
 	if j == nil {
 		return nil
 	}
 	outcomes := make([]Outcome, len(j.tasks))
 	summaries := make([]summary, len(records))
 	for i := range j.tasks {
-		t := &j.tasks[i]
 		for rank := range records {
 			summaries[rank], records[rank] = readSummary(records[rank])
 		}
-		for g, group := range t.Groups.List {
-			failed := false
-			for _, rank := range group.Ranks {
-				if rare := summaries[rank].rare; rare != nil && rare.Failure != "" {
-					outcomes[i].Failures, failed = append(outcomes[i].Failures, Failure{group.Color, rank, rare.Failure}), true
-				}
-			}
-			if !failed && len(t.samples[g]) > 0 {
-				outcomes[i].Rows = append(outcomes[i].Rows, t.row(g, summaries, hostOf))
-			}
-		}
+		outcomes[i] = j.tasks[i].outcome(summaries, stepsOf(i))
 	}
 	return outcomes
+}
+
+func (t *judged) outcome(summaries []summary, steps []step) (outcome Outcome) {
+	for g, group := range t.Groups.List {
+		var failures []Failure
+		var stalls []stall
+		for _, rank := range group.Ranks {
+			rare := summaries[rank].rare
+			if rare == nil {
+				continue
+			}
+			if rare.Failure != "" {
+				failures = append(failures, Failure{Group: group.Color, Rank: rank, Message: rare.Failure})
+			}
+			stalls = append(stalls, rare.Stalls...)
+		}
+		if failures != nil {
+			failures[0].Fault, _ = firstWrongData(summaries, group.Ranks)
+			outcome.Failures = append(outcome.Failures, failures...)
+		} else if len(t.samples[g]) > 0 {
+			row := t.row(g, summaries)
+			outcome.Rows = append(outcome.Rows, row)
+			outcome.Stalls = append(outcome.Stalls, mergeStalls(stalls, steps, row.Case.String())...)
+		}
+	}
+	return outcome
 }

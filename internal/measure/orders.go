@@ -8,37 +8,45 @@ import (
 // order asks every rank for batches of one task.
 type order struct {
 	Task, Iterations, Batches int
+	// Restart says that the task's earlier samples no longer count.
+	Restart bool `json:",omitempty"`
+	// Check asks for the data of the first batch to be checked.
+	Check bool `json:",omitempty"`
 }
 
 // runOrders takes one batch of each order in turn, and returns the times in the
 // order they were taken, each followed by its CPU time under -C.
-func runOrders(trials []*trial, orders []order) (times []byte) {
-	eachBatch(orders, func(o order) {
+func (b *Bench) runOrders(trials []*trial, orders []order) (times []byte) {
+	eachBatch(orders, func(o order, first bool) {
 		t := trials[o.Task]
-		wall, cpu := t.batch(o.Iterations, false)
-		if t.sampled != o.Iterations {
-			t.sampled, t.samples = o.Iterations, nil
+		if first && o.Restart {
+			t.samples = nil
 		}
+		checked := b.checksEveryBatch() || first && o.Check && b.Method.Checks > 0
+		wall, cpu := t.batch(o.Iterations, checked, false)
 		t.samples = append(t.samples, float64(wall))
 		times = appendFloat(times, wall)
-		if t.bench.Method.CPUTime {
+		if b.Method.CPUTime {
 			times = appendFloat(times, cpu)
 		}
 	})
 	return times
 }
 
-func eachBatch(orders []order, run func(order)) {
+// eachBatch visits the batches in the order that they are taken. first is set for an order's first.
+func eachBatch(orders []order, visit func(o order, first bool)) {
 	for pass, more := 0, true; more; pass++ {
 		more = false
 		for _, o := range orders {
 			if pass < o.Batches {
-				run(o)
+				visit(o, pass == 0)
 				more = true
 			}
 		}
 	}
 }
+
+const floatBytes = 4
 
 func appendFloat(record []byte, value float32) []byte {
 	return binary.LittleEndian.AppendUint32(record, math.Float32bits(value))

@@ -13,7 +13,7 @@ import (
 )
 
 // row is the result of group number g, given every rank's summary.
-func (t *judged) row(g int, summaries []summary, hostOf func(rank int) string) result.Row {
+func (t *judged) row(g int, summaries []summary) result.Row {
 	group, shape, m := t.Groups.List[g], t.shapes[g], t.method
 	times := stats.Summarize(t.samples[g])
 	row := result.Row{
@@ -35,6 +35,12 @@ func (t *judged) row(g int, summaries []summary, hostOf func(rank int) string) r
 	}
 	if m.Checks > 0 && t.Checkable() {
 		row.Check = result.Correct
+		row.Verified.Timed = int64(summaries[group.Ranks[0]].verifiedTimed)
+		row.Verified.Operations = row.Verified.Timed + int64(m.Checks)
+	}
+	row.Fault, row.WrongElements = firstWrongData(summaries, group.Ranks)
+	if row.Fault != nil {
+		row.Check = result.Wrong
 	}
 	if m.CPUTime {
 		row.CPUTime = short(stats.Median(t.cpu[g]))
@@ -50,14 +56,11 @@ func (t *judged) row(g int, summaries []summary, hostOf func(rank int) string) r
 	for _, rank := range group.Ranks {
 		s := summaries[rank]
 		row.FirstCall, row.RankTimes = max(row.FirstCall, float64(s.firstCall)), append(row.RankTimes, s.median)
+		row.Verified.Bytes += s.verifiedBytes
 		if s.rare == nil {
 			continue
 		}
-		if s.rare.Wrong > 0 && row.Fault == nil {
-			row.Check, row.Fault = result.Wrong, s.rare.Fault
-			row.Fault.Host = hostOf(rank)
-		}
-		if row.WrongElements += s.rare.Wrong; s.rare.Choice != nil {
+		if s.rare.Choice != nil {
 			row.Choice = s.rare.Choice
 		}
 		each = append(each, s.rare.Each)

@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -9,16 +10,17 @@ import (
 	"ncclbench/internal/stats"
 )
 
+// How many batches are taken. length.go decides how long they are.
 const (
-	// A batch lasts at least shortBatch times its overhead, and is not made longer than longBatch times.
-	shortBatch = 50
-	longBatch  = 500
-
-	// minSamples are enough for batches of steadyBatch overheads, which average their own noise; shorter ones need minShortSamples to be called precise.
-	steadyBatch     = 100
-	minSamples      = 3
-	minShortSamples = 10
+	minSamples = 3
+	// A batch that lasts less than steadyOverheads times its overhead does not
+	// average out its own noise. It takes minQuickSamples of those to be precise.
+	steadyOverheads = 100
+	minQuickSamples = 10
 	maxSamples      = 10_000
+	// A full batch that lasts slowBatch microseconds is taken only once, as in nccl-tests,
+	// unless the budget pays for more. That is so only if it holds no stall.
+	slowBatch = 100_000
 
 	maxTailIterations = 1000
 )
@@ -35,71 +37,101 @@ func DefaultBudget(rows int) float64 {
 	return min(max(sweepBudget/time.Duration(max(1, rows)), minRowBudget), maxRowBudget).Round(100 * time.Microsecond).Seconds()
 }
 
-// batchLength returns the iterations in a batch, given one iteration's time and a batch's overhead, in the same unit.
-func batchLength(iteration, overhead float64) int {
-	// The overhead is timed too, so a batch must be long enough to swamp it.
-	atLeast := shortBatch * overhead / iteration
-	// nccl-tests overlaps 20 operations. Doing the same keeps the times equal to its own,
-	// but once the overhead is a small fraction of a percent, more iterations only cost time.
-	enough := min(result.PeerIterations, longBatch*overhead/iteration)
-	// An operation that does nothing could ask for any number.
-	return int(math.Ceil(min(max(atLeast, enough), 1e5)))
-}
-
 // sampler decides how one task is sampled. All times are in microseconds.
 type sampler struct {
 	method   *result.Method
 	overhead float64
-	// doesNothing is set if no group moves any data.
-	doesNothing bool
+	// fixed is the length of the task's one batch, or 0 if the sampler chooses.
+	fixed int
+	// mayLengthen is set if batches may be longer than a full batch.
+	mayLengthen bool
 
-	iterations int
-	// samples holds each group's time for one operation in each batch so far. A group that has failed, or sits out, has none.
+	// idle, warmUps and samples have an entry for each group. A group is idle if it moves no data.
+	idle    []bool
+	warmUps []float64
+	// samples has one operation's time in each batch that counts.
+	// A group that has failed, or that sits the task out, has none.
 	samples [][]float64
-	// slowest is the median of the slowest group.
-	slowest float64
-	stop    result.Stop
+
+	kind       batchKind
+	iterations int
+	shortTries int
+	// restarted is set until an order has told the ranks to drop their samples.
+	restarted bool
+	// checked is set once a batch that counts has been checked.
+	checked bool
+	// slowest is the median of the slowest group. quickest is the least that it has been,
+	// counting the warm-up. quickestBefore is what that was before the current length.
+	slowest, quickest, quickestBefore float64
+	stop                              result.Stop
 }
 
-// next returns how many more batches to take, of s.iterations each, or 0 and sets s.stop.
-func (s *sampler) next() (batches int) {
-	m := s.method
-	live := slices.DeleteFunc(slices.Clone(s.samples), func(group []float64) bool { return len(group) == 0 })
+// next returns the batches to take next. If there are none, it sets s.stop.
+func (s *sampler) next() []order {
+	doesNothing := !slices.Contains(s.idle, false)
 	switch {
-	case s.iterations == 0:
-		s.iterations = s.firstLength()
-		return 1
-	case m.Iterations > 0 || len(live) == 0:
+	case s.kind == notStarted && (s.fixed > 0 || doesNothing):
+		s.restart(full, cmp.Or(s.fixed, fullBatch))
+		return []order{s.order(s.iterations, 1)}
+	case s.kind == notStarted:
+		s.quickest = max(slices.Max(s.warmUps), math.SmallestNonzeroFloat32)
+		return s.tryLength(1)
+	case s.fixed > 0 || s.taken() == 0:
 		s.stop = result.FixedCount
-		return 0
-	case s.doesNothing:
+		return nil
+	case doesNothing:
 		s.stop = result.DidNothing
-		return 0
+		return nil
 	}
 
-	var uncertainty float64
+	uncertainty := s.summarize()
+	var orders []order
+	switch s.kind {
+	case shortUnproven:
+		orders = s.proveShort()
+	case full:
+		orders = s.lengthen()
+	}
+	if orders != nil {
+		return orders
+	}
+	if batches := s.moreBatches(uncertainty); batches > 0 {
+		return []order{s.order(s.iterations, batches)}
+	}
+	return nil
+}
+
+// summarize brings slowest and quickest up to date, and returns the largest uncertainty of any group.
+func (s *sampler) summarize() (uncertainty float64) {
 	s.slowest = 0
-	for _, group := range live {
-		summary := stats.Summarize(group)
-		s.slowest, uncertainty = max(s.slowest, summary.Median), max(uncertainty, summary.Uncertainty())
+	for _, times := range s.samples {
+		if len(times) > 0 {
+			summary := stats.Summarize(times)
+			s.slowest = max(s.slowest, summary.Median)
+			uncertainty = max(uncertainty, summary.Uncertainty())
+		}
 	}
-	// Short batches overstate the time, so their samples are dropped once that shows.
-	if wanted := s.wantedLength(s.slowest * float64(m.Aggregate)); 2*wanted > 3*s.iterations {
-		s.iterations = wanted
-		clear(s.samples)
-		return 1
-	}
+	s.quickest = min(s.quickest, s.slowest)
+	return uncertainty
+}
 
-	taken, batch := len(live[0]), s.slowest*float64(m.Aggregate*max(1, m.GraphLaunches)*s.iterations)
-	affordable := min(int(m.MaxSeconds*1e6/batch), maxSamples)
+// moreBatches returns how many more batches of the current length to take, or 0 and sets s.stop.
+func (s *sampler) moreBatches(uncertainty float64) int {
+	taken, batch := s.taken(), s.batchTime(s.iterations, s.slowest)
+	affordable := min(int(s.method.MaxSeconds*1e6/batch), maxSamples)
 	needed := minSamples
-	if batch < steadyBatch*s.overhead {
-		needed = max(minSamples, min(minShortSamples, affordable))
+	switch {
+	case s.kind == shortProven:
+		needed = 0 // the proof took enough
+	case batch < steadyOverheads*s.overhead:
+		needed = max(minSamples, min(minQuickSamples, affordable))
+	case batch >= slowBatch && s.checked && s.slowest <= result.StallRatio*s.quickestBefore:
+		needed = max(1, min(minSamples, affordable))
 	}
 	switch {
 	case taken < needed:
 		return needed - taken
-	case uncertainty <= m.Precision:
+	case uncertainty <= s.method.Precision && (taken >= minSamples || s.kind == shortProven):
 		s.stop = result.Precise
 	case taken >= affordable:
 		s.stop = result.OutOfBudget
@@ -109,22 +141,31 @@ func (s *sampler) next() (batches int) {
 	return 0
 }
 
-func (s *sampler) wantedLength(iteration float64) int {
-	// Each launch of a graph has a cost of its own, which nccl-tests spreads over 20 operations and no more.
-	if s.method.GraphLaunches > 0 {
-		return min(batchLength(iteration, s.overhead), result.PeerIterations)
+// taken returns how many samples each group has that is still running.
+func (s *sampler) taken() (most int) {
+	for _, times := range s.samples {
+		most = max(most, len(times))
 	}
-	return batchLength(iteration, s.overhead)
+	return most
 }
 
-func (s *sampler) firstLength() int {
-	switch {
-	case s.method.Iterations > 0:
-		return s.method.Iterations
-	case s.doesNothing:
-		return result.PeerIterations
-	}
-	return 1
+func (s *sampler) batchTime(iterations int, operation float64) float64 {
+	return operation * float64(iterations*s.method.Aggregate*max(1, s.method.GraphLaunches))
+}
+
+// restart drops the samples so far, since batches of another length may give another time.
+func (s *sampler) restart(kind batchKind, iterations int) {
+	s.kind, s.iterations = kind, iterations
+	s.restarted, s.checked = true, false
+	s.quickestBefore = s.quickest
+	clear(s.samples)
+}
+
+// order asks for batches. The first batch after a restart is checked.
+func (s *sampler) order(iterations, batches int) order {
+	o := order{Iterations: iterations, Batches: batches, Restart: s.restarted, Check: !s.checked}
+	s.restarted, s.checked = false, true
+	return o
 }
 
 // tailIterations returns how many single iterations -I times.

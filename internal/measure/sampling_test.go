@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -8,26 +9,65 @@ import (
 	"ncclbench/internal/stats"
 )
 
-// sample runs a sampler against a device whose batches cost 10 µs beyond their operations.
-func sample(method result.Method, operation func(batch int) float64) (s *sampler, spent float64) {
-	const overhead = 10
+const modelOverhead = 10
+
+// model is a device on which a batch takes fill, and then a time for each operation.
+type model struct {
+	fill      float64
+	operation func(batch int) float64
+	oneHost   bool
+}
+
+// sampled is what came of running a sampler against a model.
+type sampled struct {
+	*sampler
+	operations int
+	// checkedSample is set if a batch of two or more operations was checked, and counts.
+	checkedSample bool
+}
+
+func (s sampled) median() float64 { return stats.Median(s.samples[0]) }
+
+func sample(method result.Method, m model) sampled {
 	method.Aggregate = 1
-	s = &sampler{method: &method, overhead: overhead, samples: make([][]float64, 1)}
-	for batch, batches := 0, s.next(); batches > 0; batches = s.next() {
-		for range batches {
-			took := operation(batch)*float64(s.iterations) + overhead
-			s.samples[0], spent, batch = append(s.samples[0], took/float64(s.iterations)), spent+took, batch+1
-		}
+	batch := 0
+	timeOf := func(iterations int) float64 {
+		batch++
+		operations := float64(iterations * max(1, method.GraphLaunches))
+		return m.operation(batch) + (m.fill+modelOverhead)/operations
 	}
-	return s, spent
+	s := sampled{sampler: &sampler{
+		method: &method, overhead: modelOverhead, fixed: method.Iterations, mayLengthen: m.oneHost,
+		idle: []bool{false}, warmUps: []float64{timeOf(1)}, samples: make([][]float64, 1),
+	}}
+	for orders := s.next(); orders != nil; orders = s.next() {
+		eachBatch(orders, func(o order, first bool) {
+			s.samples[0] = append(s.samples[0], timeOf(o.Iterations))
+			s.operations += o.Iterations
+			s.checkedSample = s.checkedSample && !(first && o.Restart) || first && o.Check && o.Iterations > 1
+		})
+	}
+	return s
+}
+
+var adaptive = result.Method{Precision: 0.02, MaxSeconds: 0.025}
+
+func noisy(random *rand.Rand, micros, spread float64) func(int) float64 {
+	return func(int) float64 { return micros * (1 + spread*(random.Float64()-0.5)) }
+}
+
+// stallIn makes the operations of one batch take 50 ms each. Batch 1 is the warm-up.
+func stallIn(stalled int, micros float64) func(int) float64 {
+	return func(batch int) float64 {
+		if batch == stalled {
+			return 50_000
+		}
+		return micros
+	}
 }
 
 func TestSampling(t *testing.T) {
-	adaptive := result.Method{Precision: 0.02, MaxSeconds: 0.025}
 	random := rand.New(rand.NewPCG(1, 1))
-	noisy := func(micros, spread float64) func(int) float64 {
-		return func(int) float64 { return micros * (1 + spread*random.Float64()) }
-	}
 	for name, c := range map[string]struct {
 		method          result.Method
 		operation       func(int) float64
@@ -35,27 +75,74 @@ func TestSampling(t *testing.T) {
 		stop            result.Stop
 		median, allowed float64
 	}{
-		"slow and steady":  {adaptive, noisy(30_000, 0.001), 3, 3, result.Precise, 30_000, 0.002},
-		"cheap and steady": {adaptive, noisy(1, 0.001), 10, 10, result.Precise, 1, 0.06},
-		"cheap and noisy":  {adaptive, noisy(5, 0.2), 15, 90, result.Precise, 5.5, 0.06},
-		"hopeless":         {adaptive, noisy(20, 2), 20, 40, result.OutOfBudget, 40, 0.3},
-		"fixed":            {result.Method{Iterations: 7}, noisy(100, 0), 1, 1, result.FixedCount, 100, 0.015},
-		"a hiccup in the first batch": {adaptive, func(batch int) float64 {
-			return map[bool]float64{true: 50_000, false: 5}[batch == 0]
-		}, 10, 10, result.Precise, 5, 0.06},
+		"slow and steady":            {adaptive, noisy(random, 30_000, 0.001), 2, 2, result.Precise, 30_000, 0.002},
+		"slow and noisy":             {adaptive, noisy(random, 30_000, 0.1), 1, 1, result.OutOfBudget, 30_000, 0.05},
+		"cheap and steady":           {adaptive, noisy(random, 1, 0.001), 10, 10, result.Precise, 1, 0.06},
+		"cheap and noisy":            {adaptive, noisy(random, 5.5, 0.2), 15, 90, result.Precise, 5.5, 0.06},
+		"hopeless":                   {adaptive, noisy(random, 40, 1), 20, 40, result.OutOfBudget, 40, 0.3},
+		"fixed":                      {result.Method{Iterations: 7}, stallIn(0, 100), 1, 1, result.FixedCount, 100, 0.015},
+		"a stall in the warm-up":     {adaptive, stallIn(1, 5), 10, 10, result.Precise, 5, 0.06},
+		"a stall in the first batch": {adaptive, stallIn(2, 5), 10, 10, result.Precise, 5, 0.06},
+		"a slow first call":          {adaptive, stallIn(1, 30_000), 3, 3, result.Precise, 30_000, 0.002},
 	} {
-		random = rand.New(rand.NewPCG(1, 1))
-		s, spent := sample(c.method, c.operation)
-		taken, median := len(s.samples[0]), stats.Median(s.samples[0])
-		if taken < c.fewest || taken > c.most || s.stop != c.stop || median < c.median*(1-c.allowed) || median > c.median*(1+c.allowed) {
-			t.Errorf("%s: %d batches of %d in %.0f µs, median %g, stopped for %s", name, taken, s.iterations, spent, median, s.stop)
+		*random = *rand.New(rand.NewPCG(1, 1))
+		s := sample(c.method, model{operation: c.operation, oneHost: true})
+		taken, off := len(s.samples[0]), math.Abs(s.median()/c.median-1)
+		if taken < c.fewest || taken > c.most || s.stop != c.stop || off > c.allowed || !s.checkedSample {
+			t.Errorf("%s: %d batches of %d, median %g, stopped for %s, checked: %v",
+				name, taken, s.iterations, s.median(), s.stop, s.checkedSample)
+		}
+	}
+}
+
+func TestAChainTakesTheTimeOfABatchOfTwenty(t *testing.T) {
+	random := rand.New(rand.NewPCG(2, 2))
+	var worst float64
+	for ranks := 8; ranks <= 4096; ranks *= 2 {
+		for bytes := 8.0; bytes <= 1<<33; bytes *= 2 {
+			for _, bytesPerMicro := range []float64{250, 12_000, 400_000} {
+				for _, noise := range []float64{0, 0.002, 0.01} {
+					// Each hop passes on a chunk of at most 512 KiB, and takes 5 µs more.
+					chain := model{fill: float64(ranks-1) * (5 + min(bytes, 1<<19)/bytesPerMicro)}
+					operation := 4 + bytes/bytesPerMicro
+					chain.operation = noisy(random, operation, noise)
+					s := sample(adaptive, chain)
+					want := operation + (chain.fill+modelOverhead)/20
+					off := math.Abs(s.median()/want - 1)
+					worst = max(worst, off)
+					if off > 0.03 || !s.checkedSample {
+						t.Errorf("%d ranks, %g bytes at %g a µs: %g µs from batches of %d, want %g; checked: %v",
+							ranks, bytes, bytesPerMicro, s.median(), s.iterations, want, s.checkedSample)
+					}
+				}
+			}
+		}
+	}
+	t.Logf("the worst case is %.2f%% off", 100*worst)
+}
+
+func TestABurstAtTheStartOfABatchCountsAsInABatchOfTwenty(t *testing.T) {
+	// A link's shaper lets the first 128 KiB through at once.
+	burst := model{fill: -524, operation: stallIn(0, 4194)}
+	if got, want := sample(adaptive, burst).median(), 4194-514/20.0; math.Abs(got/want-1) > maxShortError {
+		t.Errorf("got %g µs, want %g", got, want)
+	}
+}
+
+func TestSlowOperationsCostLittleMoreThanOneFullBatch(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	for fill, most := range map[float64]int{0: 3, 600: 15, 30_000: 23} {
+		if s := sample(adaptive, model{fill: fill, operation: noisy(random, 30_000, 0.001)}); s.operations > most {
+			t.Errorf("with a fill of %g µs, %d operations were timed, want at most %d", fill, s.operations, most)
 		}
 	}
 }
 
 func TestSlowOperationsGetShortGraphsAndTails(t *testing.T) {
-	for micros, want := range map[float64][2]int{5: {20, 1000}, 100: {20, 248}, 30_000: {1, 20}} {
-		s, _ := sample(result.Method{Precision: 0.02, MaxSeconds: 0.025, GraphLaunches: 2}, func(int) float64 { return micros })
+	method := adaptive
+	method.GraphLaunches = 2
+	for micros, want := range map[float64][2]int{5: {20, 1000}, 100: {20, 249}, 30_000: {1, 20}} {
+		s := sample(method, model{operation: stallIn(0, micros)})
 		if got := [2]int{s.iterations, s.tailIterations()}; got != want {
 			t.Errorf("at %g µs, a graph and a tail have %v iterations, want %v", micros, got, want)
 		}

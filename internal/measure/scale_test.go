@@ -37,20 +37,22 @@ func (c countingComm) Prepare(backend.Call) (backend.Op, error) {
 
 func (countingComm) Begin() error { return nil }
 func (countingComm) End() error   { return nil }
+func (countingComm) Mark() error  { return nil }
 func (countingComm) Wait() error  { return nil }
 
 func TestBatchesRotateAndAllocateNothing(t *testing.T) {
-	config := job.Config{Prepare: func() (int, error) { return 1, nil }, Conclude: func(err error) error { return err }}
+	config := job.Config{Prepare: func() (int, error) { return 1, nil }, Conclude: func(err error, _ bool) error { return err }}
 	job.Run(config, func(team *job.Team) error {
 		for _, method := range []result.Method{{Aggregate: 1}, {Aggregate: 2}, {Aggregate: 300}, {Aggregate: 2, Blocking: result.WaitAndBarrier}} {
 			b := &Bench{Rank: &session.Rank{Team: team}, Method: method, capacity: 400}
 			comm := countingComm{shifts: map[int64]int{}}
 			task := Task{Case: plan.Case{Series: plan.Series{Collective: collective.AllReduce, Type: dtype.Float}, Size: 100}, Groups: group.Whole(1), Comm: &comm}
 			trial := b.newTrial(task, nil)
-			if trial.queue(600/method.Aggregate, 290, false); fmt.Sprint(comm.shifts) != "map[0:150 100:150 200:150 300:150]" {
+			trial.run(600/method.Aggregate, false)
+			if fmt.Sprint(comm.shifts) != "map[0:150 228:150 456:150 684:150]" {
 				t.Errorf("with %+v, 600 operations ran at %v", method, comm.shifts)
 			}
-			if allocations := testing.AllocsPerRun(10, func() { trial.batch(100, false) }); allocations > 0 {
+			if allocations := testing.AllocsPerRun(10, func() { trial.run(100, false) }); allocations > 0 {
 				t.Errorf("a batch made %g allocations", allocations)
 			}
 		}
@@ -87,7 +89,7 @@ func simulateSweep(b *testing.B, c *collective.Collective, ranks int) {
 		expected.Inverse()
 	}
 
-	random, j, records := rand.New(rand.NewPCG(1, 1)), newJudge(tasks, p.Method, 50*time.Microsecond), make([][]byte, ranks)
+	random, j, records := rand.New(rand.NewPCG(1, 1)), newJudge(tasks, p.Method, 50*time.Microsecond, func(rank int) int { return rank / 8 }), make([][]byte, ranks)
 	// gathered lays out a record from each rank as MPI would.
 	gathered := func(record []byte) [][]byte {
 		all := make([]byte, 0, ranks*len(record))
@@ -97,9 +99,15 @@ func simulateSweep(b *testing.B, c *collective.Collective, ranks int) {
 		}
 		return records
 	}
+	timeOf := func(task int) float32 { return (20 + float32(tasks[task].Size)/1e5) * (1 + random.Float32()/5) }
+	var warmUps []byte
+	for task := range tasks {
+		warmUps = appendFloat(warmUps, timeOf(task))
+	}
+	j.hearWarmUps(gathered(warmUps))
 	for orders := j.orders(); orders != nil; orders = j.orders() {
 		var times []byte
-		eachBatch(orders, func(o order) { times = appendFloat(times, (20+float32(tasks[o.Task].Size)/1e5)*(1+random.Float32()/5)) })
+		eachBatch(orders, func(o order, _ bool) { times = appendFloat(times, timeOf(o.Task)) })
 		j.hear(orders, gathered(times))
 	}
 	var summaries []byte
@@ -110,7 +118,7 @@ func simulateSweep(b *testing.B, c *collective.Collective, ranks int) {
 	for rank := range run.Ranks {
 		run.Ranks[rank] = result.Rank{Rank: rank, Node: rank / 8, Host: fmt.Sprint("node", rank/8), GPU: &result.GPU{UUID: fmt.Sprint(rank)}}
 	}
-	for _, outcome := range j.outcomes(gathered(summaries), nil) {
+	for _, outcome := range j.outcomes(gathered(summaries), func(int) []step { return nil }) {
 		run.Results = append(run.Results, outcome.Rows...)
 	}
 	for _, format := range []string{"table", "json"} {

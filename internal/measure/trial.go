@@ -2,6 +2,7 @@ package measure
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"ncclbench/internal/backend"
@@ -17,33 +18,41 @@ type trial struct {
 	bench *Bench
 	task  Task
 	call  backend.Call
-	op    backend.Op
+	// op runs in a slot of its own, and surplusOp is for the operations that have none.
+	op, surplusOp backend.Op
 	// active is set while the rank has work in the task.
 	active bool
 	// lost holds the error of each communicator that has failed in this measurement.
 	lost map[backend.Comm]error
 
 	starting, running *job.Phase
-	// Operations move through slots of stride bytes, so that caches do not flatter them.
-	stride, slots, nextSlot int64
-	// quickest is the least time that one iteration has taken here.
+	slots             slots
+	cursor            cursor
+	// inputSpan and outputSpan are where this rank's input and output lie in a slot.
+	inputSpan, outputSpan span
+	// quickest is the least time that one operation has taken here.
 	quickest time.Duration
-	graph    graph
+	graphs   graphs
 
 	firstCall float32
-	// samples are those of batches of sampled iterations.
-	samples []float64
-	sampled int
-	wrong   int64
-	fault   *result.Fault
-	choice  *result.Choice
-	each    []float32
+	samples   []float64
+	steps     []step
+	choice    *result.Choice
+	each      []float32
+
+	// verifiedTimed counts the timed operations that were checked, and verifiedBytes all checked output.
+	verifiedTimed int
+	verifiedBytes int64
+	// wrong, fault and faultStep describe the first check that failed.
+	wrong     int64
+	fault     *result.Fault
+	faultStep int
 }
 
 func (b *Bench) newTrial(task Task, lost map[backend.Comm]error) *trial {
 	name := fmt.Sprintf("%s, %s %s", task.Name(), units.Bytes(task.Size), task.Placement())
 	t := &trial{
-		bench: b, task: task, lost: lost, slots: 1,
+		bench: b, task: task, lost: lost, slots: divide(0, 0), quickest: math.MaxInt64,
 		// NCCL opens connections in the first call that needs them.
 		starting: &job.Phase{Name: "warming up and checking " + name, SetUp: true},
 		running:  &job.Phase{Name: "timing " + name},
@@ -57,7 +66,7 @@ func (b *Bench) newTrial(task Task, lost map[backend.Comm]error) *trial {
 	if t.active = shape != nil && lost[task.Comm] == nil; !t.active {
 		return t
 	}
-	skip := b.Method.Unalign * task.Type.Size()
+	skip := firstSlot + b.Method.Unalign*task.Type.Size()
 	t.call = backend.Call{
 		Shape: shape, Layout: shape.Layout(place), Type: task.Type, Op: task.Op, Rank: place,
 		Send: b.send.Add(skip), Recv: b.recv.Add(skip), InPlace: task.InPlace,
@@ -65,16 +74,38 @@ func (b *Bench) newTrial(task Task, lost map[backend.Comm]error) *trial {
 	if task.WithinWorld {
 		t.call.Peers = own.Ranks
 	}
-	if t.stride = shape.Bytes; t.stride > 0 {
-		t.slots = b.capacity / t.stride
-	}
-	var err error
-	t.op, err = task.Comm.Prepare(t.call)
-	t.ok(err)
+	t.prepare()
 	return t
 }
 
-// ok reports whether err is nil. Otherwise it ends the job or, on a tolerant bench, the communicator.
+func (t *trial) prepare() {
+	call := t.call
+	t.slots = divide(t.bench.capacity, call.Shape.Bytes)
+	var err error
+	t.op, err = t.task.Comm.Prepare(call)
+	if !t.ok(err) {
+		return
+	}
+	t.surplusOp, err = t.task.Comm.Prepare(t.slots.surplus(call))
+	t.ok(err)
+
+	if call.InPlace {
+		t.inputSpan.start = int64(t.op.Input - call.Recv)
+		t.outputSpan.start = int64(t.op.Output - call.Recv)
+	}
+	t.inputSpan.end = t.inputSpan.start + collective.Elements(call.Layout.Inputs)*call.Type.Size()
+	t.outputSpan.end = t.outputSpan.start + collective.Elements(call.Layout.Outputs)*call.Type.Size()
+}
+
+// name returns the case as results name it. The rank must have work in it.
+func (t *trial) name() result.Case {
+	name := result.Case{Series: t.task.Name(), Placement: t.task.Placement(), Bytes: t.call.Shape.Bytes}
+	own, _ := t.task.Groups.Find(t.bench.Rank.Rank)
+	name.Group = own.Color
+	return name
+}
+
+// ok reports whether err is nil. Otherwise it ends the job or, on a tolerant bench, gives up the communicator.
 func (t *trial) ok(err error) bool {
 	if err == nil {
 		return true
@@ -84,7 +115,6 @@ func (t *trial) ok(err error) bool {
 	}
 	if t.lost[t.task.Comm] == nil {
 		t.lost[t.task.Comm] = err
-		_ = t.task.Comm.Abort() // the first error is the one to report
 	}
 	t.active = false
 	return false
@@ -96,14 +126,22 @@ func (t *trial) enter(phase *job.Phase) {
 	t.active = t.active && t.lost[t.task.Comm] == nil
 }
 
-// once runs one plain operation on the start of the buffers, and returns its time.
-func (t *trial) once() time.Duration {
-	t.enter(t.starting)
+// noteStep keeps the time of a call or a batch.
+func (t *trial) noteStep(started time.Time, took time.Duration, operations int) {
+	t.steps = append(t.steps, step{started: started, took: took, operations: operations})
+	t.quickest = min(t.quickest, took/time.Duration(operations))
+}
+
+// finishStep keeps the time of a call or a batch, and waits until every rank has finished it.
+// A rank that went on at once would disturb those that are still being timed.
+func (t *trial) finishStep(started time.Time, took time.Duration, operations int) {
 	t.bench.Barrier()
-	started := time.Now()
-	t.launchAtStart()
-	t.wait()
-	return time.Since(started)
+	t.noteStep(started, took, operations)
+	// The kernels of an aborted communicator run on without waiting for their data. If it were
+	// aborted before the barrier, another rank could receive their garbage and report wrong data.
+	if t.lost[t.task.Comm] != nil {
+		_ = t.task.Comm.Abort() // the first error is the one to report
+	}
 }
 
 func micros(d time.Duration) float32 { return float32(float64(d) / float64(time.Microsecond)) }

@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"math"
@@ -9,7 +10,7 @@ import (
 	"ncclbench/internal/native"
 )
 
-// Comm is a communicator. Its exchanges copy Go memory during the call, and keep none.
+// Comm is a communicator. Its exchanges copy each record through staging memory.
 type Comm struct {
 	Rank, Size int
 
@@ -48,39 +49,73 @@ func (c *Comm) Free() error {
 // Barrier waits for every process. It allocates nothing.
 func (c *Comm) Barrier() error { return c.barrier.Run() }
 
+// stage copies a record to where MPI may read it, and makes room for the bytes that will arrive.
+func (c *Comm) stage(record []byte, arriving int) (from, to uintptr, arrived []byte, err error) {
+	source, err := c.library.outgoing.put(record)
+	if err != nil {
+		return 0, 0, nil, err
+	}
+	target, arrived, err := c.library.incoming.take(arriving)
+	return uintptr(source), uintptr(target), arrived, err
+}
+
 // Allgather returns every process's record, all of one length, in rank order.
 func (c *Comm) Allgather(record []byte) ([]byte, error) {
-	all := make([]byte, len(record)*c.Size)
-	return all, c.library.call("MPI_Allgather",
-		uintptr(unsafe.Pointer(unsafe.SliceData(record))), uintptr(len(record)), c.bytes,
-		uintptr(unsafe.Pointer(unsafe.SliceData(all))), uintptr(len(record)), c.bytes, uintptr(c.handle))
+	from, to, all, err := c.stage(record, len(record)*c.Size)
+	if err != nil {
+		return nil, err
+	}
+	length := uintptr(len(record))
+	err = c.library.call("MPI_Allgather", from, length, c.bytes, to, length, c.bytes, uintptr(c.handle))
+	return bytes.Clone(all), err
 }
 
 // Broadcast returns rank 0's record, whatever its length.
 func (c *Comm) Broadcast(record []byte) ([]byte, error) {
-	length := binary.LittleEndian.AppendUint32(nil, uint32(len(record)))
-	if err := c.bcast(length); err != nil {
+	length, err := c.broadcast(encodeLength(record), lengthBytes)
+	if err != nil {
 		return nil, err
 	}
-	if c.Rank != 0 {
-		record = make([]byte, binary.LittleEndian.Uint32(length))
+	return c.broadcast(record, int(binary.LittleEndian.Uint32(length)))
+}
+
+// broadcast returns rank 0's record, whose length every process knows.
+func (c *Comm) broadcast(record []byte, length int) ([]byte, error) {
+	address, buffer, err := c.library.incoming.take(length)
+	if err != nil {
+		return nil, err
 	}
-	return record, c.bcast(record)
+	copy(buffer, record)
+	err = c.library.call("MPI_Bcast", uintptr(address), uintptr(length), c.bytes, 0, uintptr(c.handle))
+	return bytes.Clone(buffer), err
 }
 
-func (c *Comm) bcast(buffer []byte) error {
-	return c.library.call("MPI_Bcast", uintptr(unsafe.Pointer(unsafe.SliceData(buffer))), uintptr(len(buffer)), c.bytes, 0, uintptr(c.handle))
+const lengthBytes = 4
+
+func encodeLength(record []byte) []byte {
+	return binary.LittleEndian.AppendUint32(nil, uint32(len(record)))
 }
 
-// Gatherv returns every process's record, whatever their lengths, on rank 0, and nil elsewhere.
-func (c *Comm) Gatherv(record []byte) ([][]byte, error) {
+// gatherLengths returns the length of every process's record on rank 0, and none elsewhere.
+func (c *Comm) gatherLengths(record []byte) ([]int32, error) {
 	var lengths []int32
 	if c.Rank == 0 {
 		lengths = make([]int32, c.Size)
 	}
-	length := int32(len(record))
-	err := c.library.call("MPI_Gather", uintptr(unsafe.Pointer(&length)), 4, c.bytes,
-		uintptr(unsafe.Pointer(unsafe.SliceData(lengths))), 4, c.bytes, 0, uintptr(c.handle))
+	from, to, arrived, err := c.stage(encodeLength(record), lengthBytes*len(lengths))
+	if err != nil {
+		return nil, err
+	}
+	err = c.library.call("MPI_Gather", from, lengthBytes, c.bytes, to, lengthBytes, c.bytes, 0, uintptr(c.handle))
+	for rank := range lengths {
+		lengths[rank] = int32(binary.LittleEndian.Uint32(arrived[lengthBytes*rank:]))
+	}
+	return lengths, err
+}
+
+// Gatherv returns every process's record, whatever their lengths, on rank 0, and nil elsewhere.
+func (c *Comm) Gatherv(record []byte) ([][]byte, error) {
+	lengths, err := c.gatherLengths(record)
 	if err != nil {
 		return nil, err
 	}
@@ -92,10 +127,15 @@ func (c *Comm) Gatherv(record []byte) ([][]byte, error) {
 	if total > math.MaxInt32 {
 		return nil, errors.New("the ranks' records exceed the 2 GiB that MPI can gather; lower -n")
 	}
-	all := make([]byte, total)
-	err = c.library.call("MPI_Gatherv", uintptr(unsafe.Pointer(unsafe.SliceData(record))), uintptr(length), c.bytes,
-		uintptr(unsafe.Pointer(unsafe.SliceData(all))), uintptr(unsafe.Pointer(unsafe.SliceData(lengths))),
-		uintptr(unsafe.Pointer(unsafe.SliceData(offsets))), c.bytes, 0, uintptr(c.handle))
+	from, to, arrived, err := c.stage(record, total)
+	if err != nil {
+		return nil, err
+	}
+	// MPI only reads the lengths and offsets with the processor, so they can stay in Go's memory.
+	err = c.library.call("MPI_Gatherv", from, uintptr(len(record)), c.bytes, to,
+		uintptr(unsafe.Pointer(unsafe.SliceData(lengths))), uintptr(unsafe.Pointer(unsafe.SliceData(offsets))),
+		c.bytes, 0, uintptr(c.handle))
+	all := bytes.Clone(arrived)
 	var records [][]byte
 	for rank, length := range lengths {
 		records = append(records, all[offsets[rank]:][:length])

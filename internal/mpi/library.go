@@ -5,6 +5,7 @@ package mpi
 import (
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -23,12 +24,14 @@ type Library struct {
 
 	native  *native.Library
 	openMPI bool
+	// outgoing and incoming hold the records of one exchange at a time.
+	outgoing, incoming staging
 }
 
 var (
 	openMPINames = []string{"libmpi.so.40"}
 	// Debian renames MPICH's library; Intel MPI and MVAPICH keep its name; the rest are Cray's.
-	mpichNames = []string{"libmpich.so.12", "libmpi.so.12", "libmpi_gnu.so.12", "libmpi_cray.so.12"}
+	mpichNames = []string{"libmpich.so.12", "libmpi.so.12", "libmpi_gnu*.so.12", "libmpi_cray*.so.12"}
 )
 
 // search looks only for libraries that can join the launcher's job.
@@ -48,18 +51,30 @@ func search(named string, by launcher.Launcher) native.Search {
 		Places: slices.Concat(
 			native.Home("MPI_HOME", intelFolder),
 			native.Prefix("beside the launcher", launcher.Installation(), intelFolder),
+			native.Home("CRAY_MPICH_DIR"),
 			[]native.Place{native.LoaderPath},
 			native.Home("CONDA_PREFIX"), native.Home("VIRTUAL_ENV")),
 		Advice: "Install Open MPI or MPICH (apt-get install openmpi-bin), set MPI_HOME, or name the library with --mpi-lib",
 	}
 }
 
-// Load loads the named library, or finds one that suits the launcher.
-func Load(named string, by launcher.Launcher) (*Library, error) {
+// prepareEnvironment sets the variables that MPI libraries need in a Go process.
+func prepareEnvironment() {
 	// As they load, UCX and PSM take over signals that Go and the watchdog need.
 	native.SetDefault("UCX_ERROR_SIGNALS", "")
 	native.SetDefault("UCX_DEBUG_SIGNO", "0")
 	native.SetDefault("IPATH_NO_BACKTRACE", "1")
+	// With GPU support on, Cray MPICH aborts unless the program was linked with its GPU library.
+	// MPI is only ever given host memory here, so it needs no GPU support.
+	const crayGPUSupport = "MPICH_GPU_SUPPORT_ENABLED"
+	if value := os.Getenv(crayGPUSupport); value != "" && value != "0" {
+		_ = os.Setenv(crayGPUSupport, "0") // it fails only on a malformed name
+	}
+}
+
+// Load loads the named library, or finds one that suits the launcher.
+func Load(named string, by launcher.Launcher) (*Library, error) {
+	prepareEnvironment()
 	loaded, err := search(named, by).Open()
 	if err != nil {
 		return nil, err

@@ -69,7 +69,8 @@ func (l *Library) PathOf(symbol string) string {
 	if int32(process.Func("dladdr").Call(uintptr(l.Symbol(symbol)), uintptr(unsafe.Pointer(&info)))) == 0 {
 		return l.name
 	}
-	if resolved, err := filepath.EvalSymlinks(info.file.CString()); err == nil {
+	path, _ := filepath.Abs(info.file.CString()) // it fails only if the current folder is gone
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
 	return info.file.CString()

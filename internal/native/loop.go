@@ -42,3 +42,14 @@ func (l *Loop) Run(shifts []int64) error {
 	}
 	return nil
 }
+
+// Hold keeps a buffer where it is when a loop shifts the program's other buffers.
+func (p Program) Hold(buffer Address) {
+	for i := range p {
+		for place, arg := range p[i].args {
+			if Address(arg) == buffer {
+				p[i].buffers &^= 1 << place
+			}
+		}
+	}
+}

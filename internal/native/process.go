@@ -3,12 +3,10 @@ package native
 import (
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"ncclbench/internal/units"
 )
 
 // ReserveStdout returns a private copy of standard output, and sends whatever
@@ -27,29 +25,13 @@ func ReserveStdout() (*os.File, error) {
 	return os.NewFile(uintptr(private), "standard output"), nil
 }
 
-// DistrustCurrentFolder restarts the program if LD_LIBRARY_PATH names the
-// current folder, as a stray colon does. The loader reads the variable only at
-// start, and would take any library, or its dependencies, from there.
-func DistrustCurrentFolder() error {
-	const variable = "LD_LIBRARY_PATH"
-	folders := filepath.SplitList(strings.ReplaceAll(os.Getenv(variable), ";", ":"))
-	kept := slices.DeleteFunc(slices.Clone(folders), func(folder string) bool { return filepath.Clean(folder) == "." })
-	if len(kept) == len(folders) {
-		return nil
+// Map returns host memory that lasts as long as the process.
+// Every page is touched now, so that no page fault is timed later.
+func Map(bytes int64) ([]byte, error) {
+	const flags = unix.MAP_PRIVATE | unix.MAP_ANONYMOUS | unix.MAP_POPULATE
+	memory, err := unix.Mmap(-1, 0, int(bytes), unix.PROT_READ|unix.PROT_WRITE, flags)
+	if err != nil {
+		return nil, fmt.Errorf("cannot allocate %s: %w", units.Bytes(bytes), err)
 	}
-	self, err := os.Executable()
-	if err == nil {
-		err = os.Setenv(variable, strings.Join(kept, ":"))
-	}
-	if err == nil {
-		err = syscall.Exec(self, os.Args, os.Environ())
-	}
-	return fmt.Errorf("cannot restart without the current folder in %s: %w", variable, err)
-}
-
-// SetDefault sets an environment variable, for Go and C alike, unless the user has.
-func SetDefault(name, value string) {
-	if _, set := os.LookupEnv(name); !set {
-		_ = os.Setenv(name, value) // it fails only on a malformed name
-	}
+	return memory, nil
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -41,7 +42,8 @@ func Home(variable string, extra ...string) []Place {
 type Search struct {
 	What string
 	// Named is the library that the user chose. If it is set, nothing else is tried.
-	Named  string
+	Named string
+	// Names are file names or glob patterns.
 	Names  []string
 	Places []Place
 	// Advice is the next step when nothing is found.
@@ -67,23 +69,52 @@ func (s Search) Open() (*Library, error) {
 
 func (s Search) look(place Place) (*Library, error) {
 	for _, name := range s.Names {
-		if place.Folders == nil {
-			// The loader starts its message with the file that it lacks, which may be a dependency.
+		folders := place.Folders
+		if folders == nil && loaderCanFind(name) {
 			library, err := Open(name)
 			if err == nil {
 				return library, nil
 			}
+			// The loader starts its message with the file that it lacks, which may be a dependency.
 			if !strings.HasPrefix(err.Error(), name+": cannot open") {
 				return nil, s.unloadable(name, err)
 			}
+		} else if folders == nil {
+			folders = loaderFolders()
 		}
-		for _, folder := range place.Folders {
+		for _, folder := range folders {
 			if paths, _ := filepath.Glob(filepath.Join(folder, name)); len(paths) > 0 {
-				return s.open(paths[0])
+				// Without a slash in the path, the loader would search again.
+				path, _ := filepath.Abs(paths[0])
+				return s.open(path)
 			}
 		}
 	}
 	return nil, nil
+}
+
+func libraryPath() []string {
+	return filepath.SplitList(strings.ReplaceAll(os.Getenv("LD_LIBRARY_PATH"), ";", ":"))
+}
+
+// loaderCanFind reports whether the search for a name can be left to the system's loader.
+// The loader knows no patterns. It also takes an empty entry in LD_LIBRARY_PATH for the
+// current folder, though such an entry is nearly always a stray colon.
+func loaderCanFind(name string) bool {
+	if strings.Contains(name, "*") {
+		return false
+	}
+	_, err := os.Stat(name)
+	return err != nil || !slices.Contains(libraryPath(), "")
+}
+
+// loaderFolders lists LD_LIBRARY_PATH without its empty entries, and then the system's folders.
+func loaderFolders() []string {
+	folders := slices.DeleteFunc(libraryPath(), func(folder string) bool { return folder == "" })
+	for _, root := range []string{"/usr/local", "/usr"} {
+		folders = append(folders, Prefix("", root)[0].Folders...)
+	}
+	return folders
 }
 
 func (s Search) open(path string) (*Library, error) {

@@ -19,7 +19,7 @@ const (
 	scalarHostImmediate = 1
 )
 
-// config is ncclConfig_t as of 2.27. NCCL reads as much of it as it knows, and defaults the rest.
+// config is ncclConfig_t as of 2.30.0. NCCL reads as much of it as it knows, and defaults the rest.
 type config struct {
 	size                                            uintptr
 	magic, version                                  uint32
@@ -28,6 +28,8 @@ type config struct {
 	splitShare, trafficClass                        int32
 	_                                               uintptr // commName
 	collnetEnable, ctaPolicy, shrinkShare, nvlsCTAs int32
+	channelsPerNetPeer, nvlinkCentricSched          int32
+	graphUsageMode, rmaContexts, maxP2PPeers        int32
 }
 
 // Config holds the settings of a communicator. The zero value leaves all to NCCL.
@@ -37,15 +39,19 @@ type Config struct {
 	Patience         time.Duration
 	MinCTAs, MaxCTAs int
 	CTAPolicy        *int
+	// MaxP2PPeers promises that a rank sends to and receives from at most so many others.
+	MaxP2PPeers int
 }
 
 func (c Config) native() *config {
 	const unset = configUndefined
 	n := &config{
-		size: unsafe.Sizeof(config{}), magic: configMagic, version: uint32(WithCTAPolicy),
+		size: unsafe.Sizeof(config{}), magic: configMagic, version: uint32(WithMaxP2PPeers),
 		blocking: unset, cgaClusterSize: unset, splitShare: unset, trafficClass: unset,
 		collnetEnable: unset, ctaPolicy: unset, shrinkShare: unset, nvlsCTAs: unset,
-		minCTAs: int32(cmp.Or(c.MinCTAs, unset)), maxCTAs: int32(cmp.Or(c.MaxCTAs, unset)),
+		channelsPerNetPeer: unset, nvlinkCentricSched: unset, graphUsageMode: unset, rmaContexts: unset,
+		maxP2PPeers: int32(cmp.Or(c.MaxP2PPeers, unset)),
+		minCTAs:     int32(cmp.Or(c.MinCTAs, unset)), maxCTAs: int32(cmp.Or(c.MaxCTAs, unset)),
 	}
 	if c.Patience > 0 {
 		n.blocking = 0

@@ -19,6 +19,8 @@ type Facts struct {
 	// choices holds the latest choice of each OS thread that is rank 0 of a communicator.
 	choices map[int]*result.Choice
 	enabled []Enabled
+	// HasProfiler is set once NCCL has loaded a profiler plugin.
+	HasProfiler bool
 	// algorithms and protocols head the columns of the tuning table that is being read.
 	algorithms, protocols []string
 }
@@ -41,6 +43,9 @@ var (
 func isTuning(line string) bool { return tuningText.MatchString(line) }
 
 func (f *Facts) learn(line string) {
+	if strings.Contains(line, "PROFILER/Plugin: Loaded") {
+		f.HasProfiler = true
+	}
 	// Most lines say nothing of use, and a big job logs many.
 	if !strings.Contains(line, " via ") && !strings.Contains(line, " Bytes -> ") && !strings.Contains(line, " |") {
 		return

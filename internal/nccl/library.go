@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"unsafe"
 
 	"ncclbench/internal/launcher"
@@ -26,6 +27,7 @@ const (
 	WithCTAPolicy     Version = 22700
 	WithZeroCTAPolicy Version = 22800
 	WithSharedGPU     Version = 23000
+	WithMaxP2PPeers   Version = 23000
 )
 
 func (v Version) String() string {
@@ -114,8 +116,17 @@ func (l *Library) call(name string, args ...uintptr) error {
 // failure adds NCCL's last warning, which usually names the real cause. NCCL owns both strings.
 func (l *Library) failure(function string, code int32) error {
 	text := native.Address(l.native.Func("ncclGetErrorString").Call(uintptr(code))).CString()
-	if last := native.Address(l.native.Func("ncclGetLastError").Call(0)).CString(); last != "" {
-		return fmt.Errorf("%s failed: %s. NCCL's last error: %s", function, text, last)
+	last := native.Address(l.native.Func("ncclGetLastError").Call(0)).CString()
+	if last == "" {
+		return fmt.Errorf("%s failed: %s", function, text)
 	}
-	return fmt.Errorf("%s failed: %s", function, text)
+	// NCCL gives CUDA's error only as text.
+	if strings.Contains(last, "invalid device ordinal") {
+		last += "\n" + hiddenGPUAdvice
+	}
+	return fmt.Errorf("%s failed: %s. NCCL's last error: %s", function, text, last)
 }
+
+const hiddenGPUAdvice = "NCCL tried to reach another GPU of this host, which is hidden from this process. " +
+	"Slurm hides it when it binds one GPU to each task. " +
+	"Add --gpu-bind=none to srun, or ask for GPUs with --gpus-per-node"

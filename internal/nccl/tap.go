@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"ncclbench/internal/native"
 )
 
 const (
@@ -124,11 +126,20 @@ func (t *Tap) Read(use func(*Facts)) {
 	t.paused <- struct{}{}
 }
 
+// logReset returns the function that makes NCCL read its log settings again, which may be missing.
+// NCCL has announced that it will remove the first name.
+func (t *Tap) logReset() native.Func {
+	if reset := t.library.native.Func("ncclResetDebugInit"); reset.Exists() {
+		return reset
+	}
+	return t.library.native.Func("ncclResetDebugInitInternal")
+}
+
 // LogTuning turns on or off NCCL's line for each operation, which costs several
-// microseconds and so must be off while timing. No thread may be inside NCCL.
+// microseconds and so must be off while timing. No rank may be inside NCCL.
 // With a library that cannot switch, choices stay unknown.
 func (t *Tap) LogTuning(on bool) {
-	reset := t.library.native.Func("ncclResetDebugInit")
+	reset := t.logReset()
 	if t.wishes.wants("TUNING") || !reset.Exists() {
 		return
 	}
@@ -138,6 +149,6 @@ func (t *Tap) LogTuning(on bool) {
 	} else if on {
 		subsystems += ",TUNING"
 	}
-	_ = os.Setenv(subsystemsVariable, subsystems) // it fails only on a malformed name
+	native.SetenvC(subsystemsVariable, subsystems)
 	reset.Call()
 }

@@ -152,18 +152,18 @@ func (d *draft) conclude() {
 	}
 	switch {
 	case wrongRow || d.wrongData:
-		d.End(exit.Errorf(exit.BadVerdict, "nccl-tests found wrong data"))
+		_ = d.End(exit.Errorf(exit.BadVerdict, "nccl-tests found wrong data"))
 	case d.belowFloor:
-		d.End(exit.Errorf(exit.BadVerdict, "the average bus bandwidth is below NCCL_TESTS_MIN_BW"))
+		_ = d.End(exit.Errorf(exit.BadVerdict, "the average bus bandwidth is below NCCL_TESTS_MIN_BW"))
 	case d.failure != nil:
-		d.End(d.failure)
+		_ = d.End(d.failure)
 	case len(d.Results) == 0:
-		d.End(errors.New("the run ends before its first row"))
+		_ = d.End(errors.New("the run ends before its first row"))
 	case !d.finished:
-		d.End(errors.New("the run is cut short: it has no closing summary"))
+		_ = d.End(errors.New("the run is cut short: it has no closing summary"))
 		d.Status = result.Interrupted
 	default:
-		d.End(nil)
+		_ = d.End(nil)
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"ncclbench/internal/collective"
-	"ncclbench/internal/exit"
 	"ncclbench/internal/result"
 )
 
@@ -136,7 +135,7 @@ func redopColumn(row *result.Row) string {
 
 // ranToItsEnd reports whether the run has all its rows, whatever their verdict.
 func ranToItsEnd(run *result.Run) bool {
-	return run.Status == result.OK || run.ExitCode == exit.BadVerdict && len(run.Results) > 0
+	return run.Status == result.OK || run.Finished() && len(run.Results) > 0
 }
 
 // versionCode turns "2.28.3" into 22803, and anything else into 0.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/subtle"
 	"sort"
+	"sync"
 )
 
 // Mismatch is the outcome of comparing a buffer with a region.
@@ -56,10 +57,19 @@ func (r Region) Compare(memory []byte) Mismatch {
 	return m
 }
 
+// pieceBytes is a multiple of every tile and element.
+const pieceBytes = 8 * Period
+
+type workspace struct{ piece, keys [pieceBytes]byte }
+
+// workspaces are reused, since garbage from a check would be collected during the next timed batch.
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
 // pieces calls use with the region's bytes in order, in whole elements and whole tiles at a time.
 func (r Region) pieces(use func(offset int64, want []byte)) {
-	const pieceBytes = 8 * Period // a multiple of every tile and element
-	piece, keys := make([]byte, min(pieceBytes, r.Bytes())), make([]byte, min(pieceBytes, r.Bytes()))
+	room := workspaces.Get().(*workspace)
+	defer workspaces.Put(room)
+	piece, keys := room.piece[:], room.keys[:]
 	for _, segment := range r.Segments {
 		want := piece[:min(pieceBytes, segment.Length)]
 		for filled := copy(want, r.Tile[segment.Phase:]); filled < len(want); {

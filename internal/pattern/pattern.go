@@ -44,6 +44,38 @@ func (r Region) Inverse() Region {
 	return r
 }
 
+// Add appends the segments of a region with the same tile, moved on by offset bytes.
+func (r *Region) Add(other Region, offset int64) {
+	r.Tile, r.Type = other.Tile, other.Type
+	for _, segment := range other.Segments {
+		segment.Offset += offset
+		r.Segments = append(r.Segments, segment)
+	}
+}
+
+// Guards are the Length bytes before Start and the Length bytes from End on. They must never be written.
+type Guards struct {
+	Start, End, Length int64
+	// Seed and Key choose their contents.
+	Seed int
+	Key  byte
+}
+
+// AddGuarded is Add, with guards on both sides.
+func (r *Region) AddGuarded(other Region, offset int64, guards Guards) {
+	guard := Segment{
+		Offset: guards.Start - guards.Length,
+		Length: guards.Length,
+		// Like every segment, a guard starts on an element of the tile.
+		Phase: int32(guards.Seed * senderStride % Period * (len(other.Tile) / Period)),
+		Key:   guards.Key,
+	}
+	r.Segments = append(r.Segments, guard)
+	r.Add(other, offset)
+	guard.Offset = guards.End
+	r.Segments = append(r.Segments, guard)
+}
+
 // Source makes one rank's regions. It keeps the tiles of the last reduction, which a sweep reuses.
 type Source struct {
 	reduction       reduction

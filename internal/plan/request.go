@@ -185,6 +185,7 @@ func (p *Plan) chooseSizes(r Request) error {
 func (p *Plan) chooseMethod(r Request) error {
 	m := &p.Method
 	m.Statistic, m.Across = result.Median, result.Slowest
+	m.CheckEveryBatch = m.CheckEveryBatch || p.Duration > 0
 	adapts := m.Precision > 0 || m.MaxSeconds > 0
 	if r.Peer {
 		m.Across = result.MeanRank

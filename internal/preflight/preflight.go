@@ -18,10 +18,11 @@ import (
 // Survey is what one process found.
 type Survey struct {
 	backend.Survey
-	PID      int
-	Cores    int
-	RDMA     bool              `json:",omitempty"`
-	Settings map[string]string `json:",omitempty"`
+	PID int
+	// BoundCores is how many physical cores the process is bound to, or 0 if it is not bound.
+	BoundCores int               `json:",omitempty"`
+	RDMA       bool              `json:",omitempty"`
+	Settings   map[string]string `json:",omitempty"`
 	// FirstGPU is NCCL_TESTS_DEVICE: the GPU of the process's first rank.
 	FirstGPU *int `json:",omitempty"`
 }
@@ -98,7 +99,8 @@ func (f Fleet) Notes() (notes []string) {
 		for name := range survey.Settings {
 			names[name] = true
 		}
-		if survey.Cores == 1 {
+		// Each rank keeps one core busy, and NCCL's network threads need another.
+		if survey.BoundCores > 0 && survey.BoundCores <= f.Threads {
 			cramped = append(cramped, process)
 		}
 	}
@@ -113,7 +115,8 @@ func (f Fleet) Notes() (notes []string) {
 		}
 	}
 	if cramped != nil {
-		notes = append(notes, fmt.Sprintf("bound to a single core: %s. Helper threads must share it; mpirun --bind-to none lifts this",
+		notes = append(notes, fmt.Sprintf("bound to no more cores than ranks: %s. "+
+			"The library's helper threads must share those cores. mpirun --bind-to none lifts the binding",
 			f.WhereProcesses(cramped...)))
 	}
 	return notes
@@ -122,7 +125,7 @@ func (f Fleet) Notes() (notes []string) {
 // ownToEachRank are settings that are meant to differ.
 var ownToEachRank = []string{"NCCL_HOSTID", "NCCL_DEBUG_FILE", "NCCL_TESTS_DEVICE"}
 
-// RDMAHosts lists the hosts that have an InfiniBand or RoCE device.
+// RDMAHosts lists the hosts that have an InfiniBand, RoCE or Slingshot port that is up.
 func (f Fleet) RDMAHosts() (hosts []string) {
 	for process, survey := range f.Surveys {
 		if survey.RDMA && f.Processes[process].Local == 0 {

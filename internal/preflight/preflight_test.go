@@ -63,10 +63,18 @@ func TestPlacement(t *testing.T) {
 
 func TestNotes(t *testing.T) {
 	f := fleetOf("a:A b:B b:C", 1)
-	f.Surveys[1] = Survey{Cores: 1, RDMA: true, Settings: map[string]string{"NCCL_HOSTID": "x", "UCX_TLS": "rc"}}
+	f.Surveys[1] = Survey{BoundCores: 1, RDMA: true, Settings: map[string]string{"NCCL_HOSTID": "x", "UCX_TLS": "rc"}}
 	f.Surveys[2].Libraries.Driver.Version, f.Surveys[2].RDMA = "580", true
 	notes := f.Notes()
-	if len(notes) != 2 || !strings.Contains(notes[0], "580 (rank 2 on b)") || !strings.Contains(notes[1], "single core: rank 1 on b") || !slices.Equal(f.RDMAHosts(), []string{"b"}) {
+	if len(notes) != 2 || !strings.Contains(notes[0], "580 (rank 2 on b)") || !strings.Contains(notes[1], "no more cores than ranks: rank 1 on b") || !slices.Equal(f.RDMAHosts(), []string{"b"}) {
 		t.Errorf("notes %q, RDMA on %v", notes, f.RDMAHosts())
+	}
+}
+
+func TestEachRankOfAProcessNeedsACore(t *testing.T) {
+	f := fleetOf("a:ABCDEFGH b:IJKLMNOP", 8)
+	f.Surveys[0].BoundCores, f.Surveys[1].BoundCores = 9, 8
+	if notes := f.Notes(); len(notes) != 1 || !strings.Contains(notes[0], "ranks 8-15 on b") {
+		t.Errorf("notes %q", notes)
 	}
 }

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -22,8 +23,8 @@ const (
 	checkpointShare = 20
 )
 
-// killed is the exit code in a checkpoint: if it is the last, nothing else can have ended the run.
-var killed = exit.Signal(syscall.SIGKILL)
+// notEnded is the ending in a checkpoint. If that is the last save, only SIGKILL can have ended the run.
+var notEnded = exit.Errorf(exit.Signal(syscall.SIGKILL), "the run had not ended when this was saved")
 
 // Target is where a launch is saved.
 type Target struct {
@@ -50,7 +51,8 @@ func (r *Recorder) Claim(label string) (Target, error) {
 	f, run := r.file, r.Snapshot()
 	f.Lock()
 	defer f.Unlock()
-	if f.ID = run.ID; f.Path == "" {
+	f.ID = run.ID
+	if f.Path == "" {
 		return f.Target, nil
 	}
 	if info, err := os.Stat(f.Path); strings.HasSuffix(f.Path, "/") || err == nil && info.IsDir() {
@@ -74,28 +76,41 @@ func (r *Recorder) Follow(target Target) {
 }
 
 // Amend gives rank 0's last checkpoint the true ending, if this host can see it.
+// It returns the ending that the user must see.
 func (r *Recorder) Amend(ending error) error {
-	f := r.file
+	f, wrongData := r.file, r.Snapshot().WrongData
 	f.Lock()
 	defer f.Unlock()
-	if f.ID == "" || f.Path == "" || f.document != nil || outfile.IsStream(f.Path) {
-		return ending
+	saved := f.readCheckpoint()
+	if saved == nil {
+		return exit.LeadWithWrongData(wrongData, ending)
 	}
-	var saved result.Run
-	text, _ := os.ReadFile(f.Path) // without a checkpoint of this launch there is nothing to amend
-	if json.Unmarshal(text, &saved) == nil && saved.ID == f.ID {
-		saved.End(ending)
-		if err := outfile.Write(f.Path, saved.Write); err != nil {
-			return worse(ending, err)
-		}
+	saved.WrongData = cmp.Or(saved.WrongData, wrongData)
+	ending = saved.End(ending)
+	if err := outfile.Write(f.Path, saved.Write); err != nil {
+		return worse(ending, err)
 	}
 	return ending
 }
 
-func (f *file) checkpoint(run *result.Run) error {
+// readCheckpoint returns nil unless the file holds a result of this launch.
+func (f *file) readCheckpoint() *result.Run {
+	if f.ID == "" || f.Path == "" || f.document != nil || outfile.IsStream(f.Path) {
+		return nil
+	}
+	var saved result.Run
+	text, _ := os.ReadFile(f.Path) // a file that cannot be read is no checkpoint
+	if json.Unmarshal(text, &saved) != nil || saved.ID != f.ID {
+		return nil
+	}
+	return &saved
+}
+
+// checkpoint saves the run so far, if a save is due or urgent.
+func (f *file) checkpoint(run *result.Run, urgent bool) error {
 	f.Lock()
 	defer f.Unlock()
-	if f.finished || time.Now().Before(f.due) || outfile.IsStream(f.Path) {
+	if f.finished || !urgent && time.Now().Before(f.due) || outfile.IsStream(f.Path) {
 		return nil
 	}
 	started := time.Now()
@@ -120,7 +135,7 @@ func (f *file) write(run *result.Run) error {
 	if f.document != nil {
 		write, measured = f.document(run)
 	}
-	if _, err := os.Lstat(f.Path); err == nil && !measured && !outfile.IsStream(f.Path) {
+	if _, err := os.Lstat(f.Path); err == nil && !measured && run.WrongData == "" && !outfile.IsStream(f.Path) {
 		return nil
 	}
 	return outfile.Write(f.Path, write)

@@ -39,7 +39,7 @@ type Recorder struct {
 // New returns a recorder for a launch that starts now. save is the value of --save, or empty; document may be nil.
 func New(run result.Run, save string, document Document, views ...report.View) *Recorder {
 	run.Format, run.Started = result.Format, time.Now()
-	run.Status, run.ExitCode, run.Reason = result.Interrupted, killed, "the run had not ended when this was saved"
+	_ = run.End(notEnded) // it returns the same error
 	return &Recorder{run: run, views: views, notes: os.Stderr, file: &file{Target: Target{Path: save}, document: document}}
 }
 
@@ -74,6 +74,19 @@ func (r *Recorder) Note(text string) {
 	}
 }
 
+// WrongData keeps the description of the first wrong data, which leads whatever ending follows.
+// In the process of rank 0 it also tells the user, and saves at once: the job may be killed next.
+func (r *Recorder) WrongData(description string, first bool) {
+	r.Update(func(run *result.Run) {
+		run.WrongData = description
+		_ = run.End(notEnded) // only the record needs this ending
+	})
+	if first {
+		fmt.Fprintln(r.notes, "note: a data check has failed. The details follow when the run ends")
+		_ = r.file.checkpoint(r.Snapshot(), true) // the last write meets the same error, and reports it
+	}
+}
+
 // Add keeps and shows finished rows, and saves them if a save is due.
 func (r *Recorder) Add(rows []result.Row) error {
 	r.showing.Lock()
@@ -92,7 +105,7 @@ func (r *Recorder) Add(rows []result.Row) error {
 		return nil
 	}
 	run := r.Snapshot()
-	return errors.Join(r.file.checkpoint(run), r.show(run, func(view report.View) error { return view.Rows(run, rows) }))
+	return errors.Join(r.file.checkpoint(run, false), r.show(run, func(view report.View) error { return view.Rows(run, rows) }))
 }
 
 // show begins the views if need be, and applies step to each.
@@ -108,34 +121,35 @@ func (r *Recorder) show(run *result.Run, step func(report.View) error) error {
 	return cmp.Or(errs...)
 }
 
-// Conclude records how the launch ended, saves it and ends the views. It returns
-// ending, or the failure to write. A later call can only change the saved status.
+// Conclude records how the launch ended, saves it and ends the views. It returns the ending
+// that the user must see. A later call can only change the saved status.
 func (r *Recorder) Conclude(ending error) error {
-	run, err := r.end(ending)
+	run, shown, err := r.end(ending)
 	if err != nil {
 		ending = worse(ending, err)
-		run, _ = r.end(ending)
+		run, shown, _ = r.end(ending)
 	}
 	r.showing.Lock()
 	defer r.showing.Unlock()
 	if r.ended {
-		return ending
+		return shown
 	}
 	r.ended = true
-	if err := r.show(run, func(view report.View) error { return view.End(run) }); err != nil && exit.CodeOf(ending) != exit.Machine {
-		ending = worse(ending, err)
-		_, _ = r.end(ending) // a second failure to write would add nothing
+	err = r.show(run, func(view report.View) error { return view.End(run) })
+	if err != nil && exit.CodeOf(ending) != exit.Machine {
+		_, shown, _ = r.end(worse(ending, err)) // a second failure to write would add nothing
 	}
-	return ending
+	return shown
 }
 
-func (r *Recorder) end(ending error) (*result.Run, error) {
+// end saves the run with an ending. It returns that ending as the user must see it, and any failure to save.
+func (r *Recorder) end(ending error) (run *result.Run, shown, err error) {
 	r.holding.Lock()
 	r.concluded = true
-	r.run.End(ending)
+	shown = r.run.End(ending)
 	r.holding.Unlock()
-	run := r.Snapshot()
-	return run, r.file.finish(run)
+	run = r.Snapshot()
+	return run, shown, r.file.finish(run)
 }
 
 // worse adds a failure to write to an ending, whose own code comes first.
@@ -143,5 +157,5 @@ func worse(ending, writing error) error {
 	if ending != nil && ending.Error() == writing.Error() {
 		return ending
 	}
-	return exit.Errorf(cmp.Or(exit.CodeOf(ending), exit.Machine), "%v", errors.Join(ending, writing))
+	return exit.From(errors.Join(ending, writing))
 }

@@ -1,8 +1,11 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"ncclbench/internal/exit"
 	"ncclbench/internal/result"
@@ -66,6 +69,11 @@ func (d *digest) closing(run *result.Run) []string {
 		when(true, "Soak: %s, drift %+.1f%% in time from the first interval to the last.", units.Count(s.Cycles, "cycle"), s.DriftPercent)
 		when(true, "Worst interval: %.0f s to %.0f s, %+.1f%% against the first cycle; most of all %s, %+.1f%%.",
 			worst.StartSeconds, worst.EndSeconds, worst.ChangePercent, worst.WorstCase, worst.WorstChangePercent)
+		if len(s.Stalls) > 0 {
+			longest := slices.MaxFunc(s.Stalls, func(a, b result.Stall) int { return cmp.Compare(a.Seconds, b.Seconds) })
+			when(true, "Stalls: %d, which lost %.2f s in all. The longest lost %.2f s at %s, in %s.",
+				s.StallCount, s.StallSeconds, longest.Seconds, longest.At.Format(time.TimeOnly), longest.Case)
+		}
 	}
 	if s := run.Setup; s != (result.Setup{}) {
 		when(true, "Set-up: MPI %.2f s, devices %.2f s, communicator %.2f s, buffers %.2f s; slowest first call %s.",
@@ -102,12 +110,16 @@ func (d *digest) verdict(run *result.Run) string {
 	switch {
 	case d.wrong > 0:
 		return fmt.Sprintf("FAILED: wrong data in %d of %s.", d.wrong, units.Count(d.rows, "row"))
+	case run.WrongData != "":
+		return "FAILED: wrong data in a row that was not finished."
 	case run.ExitCode == exit.BadVerdict:
 		return "FAILED: a floor was not met."
 	case run.Status != result.OK:
 		return fmt.Sprintf("INCOMPLETE: the run ended with status %s.", run.Status)
 	case d.checked == 0:
 		return "Data was not checked."
+	case run.Verified.Operations > 0:
+		return fmt.Sprintf("The data was right in %s.", run.Verified)
 	}
 	return fmt.Sprintf("All %d checks passed.", d.checked)
 }

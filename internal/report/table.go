@@ -185,6 +185,9 @@ func placementColumns(m result.Method, placement result.Placement, pick func(res
 }
 
 func uncertaintyCell(row *result.Row) string {
+	if row.High == 0 && row.Stop == result.OutOfBudget { // it is one slow batch
+		return fmt.Sprintf("%-2s", unsettledMark)
+	}
 	if row.High == 0 {
 		return ""
 	}

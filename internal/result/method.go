@@ -57,10 +57,12 @@ type Method struct {
 	Precision float64 `json:"precision,omitempty"`
 	// MaxSeconds is one row's budget for sampling.
 	MaxSeconds float64 `json:"max_time_s,omitempty"`
-	Warmups    int     `json:"warmups"`   // -w
-	Checks     int     `json:"checks"`    // -c
-	Aggregate  int     `json:"aggregate"` // -m
-	Cycles     int     `json:"cycles"`    // -N; 0 is endless
+	Warmups    int     `json:"warmups"` // -w
+	Checks     int     `json:"checks"`  // -c
+	// CheckEveryBatch is set in health checks and soaks. A sweep checks one timed batch of each row.
+	CheckEveryBatch bool `json:"check_every_batch,omitempty"`
+	Aggregate       int  `json:"aggregate"` // -m
+	Cycles          int  `json:"cycles"`    // -N; 0 is endless
 
 	MinBytes   int64 `json:"min_bytes"`             // -b
 	MaxBytes   int64 `json:"max_bytes"`             // -e

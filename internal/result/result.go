@@ -36,8 +36,14 @@ type Run struct {
 	Status   Status    `json:"status"`
 	ExitCode exit.Code `json:"exit_code"`
 	// Reason says why the status is not OK.
-	Reason  string `json:"reason,omitempty"`
-	Backend string `json:"backend"`
+	Reason string `json:"reason,omitempty"`
+	// WrongData describes the first wrong data that any rank saw, even if its row was never finished.
+	WrongData string `json:"wrong_data,omitempty"`
+	// CutShort is set if a timeout, an error or a signal ended the run after it had seen wrong data.
+	CutShort bool `json:"cut_short,omitempty"`
+	// Verified counts all the checks of the launch, including those of rows that it does not keep.
+	Verified Verified `json:"verified,omitzero"`
+	Backend  string   `json:"backend"`
 
 	// Tool is the program that measured, and Version its version.
 	Tool    string    `json:"tool,omitempty"`
@@ -157,6 +163,19 @@ type Soak struct {
 	DriftPercent float64 `json:"drift_percent"`
 	// Worst is the index of the slowest interval.
 	Worst int `json:"worst_interval"`
+	// StallCount and StallSeconds cover every stall. Stalls has the longest, in the order of time.
+	StallCount   int     `json:"stall_count"`
+	StallSeconds float64 `json:"stall_s"`
+	Stalls       []Stall `json:"stalls,omitempty"`
+}
+
+// Stall is a call or a batch that took far longer than those around it.
+type Stall struct {
+	// At is when the call or batch began, by the clock of rank 0's host.
+	At time.Time `json:"at"`
+	// Seconds is the time that was lost.
+	Seconds float64 `json:"seconds"`
+	Case    string  `json:"case"`
 }
 
 // Interval is a stretch of a soak.
@@ -172,10 +191,14 @@ type Interval struct {
 }
 
 // End records how the launch ended; a nil error means that everything passed.
-func (r *Run) End(err error) {
+// It returns the ending as the user must see it, with any wrong data first.
+func (r *Run) End(err error) error {
+	code := exit.CodeOf(err)
+	r.CutShort = r.WrongData != "" && code != exit.OK && code != exit.BadVerdict
+	err = exit.LeadWithWrongData(r.WrongData, err)
 	r.Status, r.ExitCode, r.Reason = OK, exit.CodeOf(err), ""
 	if err == nil {
-		return
+		return nil
 	}
 	r.Status, r.Reason = Failed, err.Error()
 	if r.ExitCode == exit.Timeout {
@@ -183,6 +206,12 @@ func (r *Run) End(err error) {
 	} else if r.ExitCode.IsSignal() {
 		r.Status = Interrupted
 	}
+	return err
+}
+
+// Finished reports whether the run measured all that it had planned, whatever its verdict.
+func (r *Run) Finished() bool {
+	return r.Status == OK || r.ExitCode == exit.BadVerdict && !r.CutShort
 }
 
 // Hosts returns each machine's name, in the order of its first rank.

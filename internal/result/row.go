@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"ncclbench/internal/units"
 )
 
 // Check is the verdict on a row's data.
@@ -39,7 +41,10 @@ type Row struct {
 	BusBW *float64 `json:"busbw_gb_s"`
 
 	Check Check `json:"check"`
-	// WrongElements counts over all ranks, and Fault describes the first on the lowest rank.
+	// Verified counts the operations of this row whose data was checked.
+	Verified Verified `json:"verified,omitzero"`
+	// WrongElements counts over all ranks, in the first check that failed.
+	// Fault describes the first of them on the lowest rank, or a changed input if there is one.
 	WrongElements int64  `json:"wrong_elements,omitempty"`
 	Fault         *Fault `json:"fault,omitempty"`
 
@@ -47,6 +52,7 @@ type Row struct {
 	Low  float64 `json:"low_us,omitempty"`
 	High float64 `json:"high_us,omitempty"`
 	// Mean and Worst are over the samples, one for each batch of Iterations.
+	// Where batches are shorter than 20, one sample is from a batch of twice the length.
 	Mean       float64   `json:"mean_us,omitempty"`
 	Worst      float64   `json:"worst_us,omitempty"`
 	Samples    []float32 `json:"samples_us,omitempty"`
@@ -65,11 +71,47 @@ type Row struct {
 	Finished time.Time `json:"finished,omitzero"`
 }
 
+// Verified counts operations whose output, input and surrounding bytes were checked.
+type Verified struct {
+	// Operations counts each operation once, however many ranks took part.
+	Operations int64 `json:"operations"`
+	// Timed counts those of the operations that were part of a timed batch.
+	Timed int64 `json:"timed_operations"`
+	// Bytes is the size of their outputs, over all ranks.
+	Bytes int64 `json:"bytes"`
+}
+
+// Add adds other counts to these.
+func (v *Verified) Add(other Verified) {
+	v.Operations += other.Operations
+	v.Timed += other.Timed
+	v.Bytes += other.Bytes
+}
+
+func (v Verified) String() string {
+	return fmt.Sprintf("%s (%d of them timed) with %s of output",
+		units.Count(int(v.Operations), "operation"), v.Timed, units.Bytes(v.Bytes))
+}
+
+// Area is the part of a rank's memory in which a wrong element lies.
+type Area string
+
+// The areas.
+const (
+	InOutput     Area = ""
+	InInput      Area = "input"
+	BesideOutput Area = "beside-output"
+)
+
 // Fault is a wrong element.
 type Fault struct {
 	Rank int    `json:"rank"`
 	Host string `json:"host"`
-	// Offset is in bytes from the start of the rank's output.
+	Area Area   `json:"area,omitempty"`
+	// Operation counts from 1 among the BatchOperations of a timed batch. Both are 0 for an untimed call.
+	Operation       int `json:"operation,omitempty"`
+	BatchOperations int `json:"batch_operations,omitempty"`
+	// Offset is in bytes from the start of the rank's output, or of its input if that is the area.
 	Offset   int64  `json:"offset"`
 	Element  int64  `json:"element"`
 	Expected string `json:"expected"`
@@ -130,8 +172,23 @@ func (r *Row) Uncertainty() float64 {
 }
 
 func (f *Fault) String() string {
-	return fmt.Sprintf("rank %d on %s, offset %d (element %d): expected %s, actual %s",
+	text := fmt.Sprintf("rank %d on %s, offset %d (element %d): expected %s, actual %s",
 		f.Rank, f.Host, f.Offset, f.Element, f.Expected, f.Actual)
+	switch f.Area {
+	case InInput:
+		text += "; the input was changed"
+	case BesideOutput:
+		text += "; this was written outside the output"
+	}
+	if f.Operation > 0 {
+		text += fmt.Sprintf("; in operation %d of a timed batch of %d", f.Operation, f.BatchOperations)
+	}
+	return text
+}
+
+// DescribeWrongData words a failed check as every message does.
+func DescribeWrongData(where Case, elements int64, first *Fault) string {
+	return fmt.Sprintf("wrong data in %s: %s; the first is at %s", where, units.Count(int(elements), "element"), first)
 }
 
 func (c *Choice) String() string {

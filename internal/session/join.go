@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"runtime"
 	"time"
 
 	"ncclbench/internal/job"
@@ -17,9 +16,10 @@ import (
 const contextBytes = units.GiB
 
 func (p *process) survey() preflight.Survey {
-	devices, _ := os.ReadDir("/sys/class/infiniband") // the folder exists only with an RDMA driver
+	sysfs := os.DirFS("/sys")
 	return preflight.Survey{
-		Survey: p.driver.Survey(), PID: os.Getpid(), Cores: runtime.NumCPU(), RDMA: len(devices) > 0,
+		Survey: p.driver.Survey(), PID: os.Getpid(),
+		BoundCores: boundCores(sysfs, allowedCPUs()), RDMA: hasActiveRDMA(sysfs),
 		Settings: p.settings, FirstGPU: p.firstGPU,
 	}
 }
@@ -70,9 +70,9 @@ func (p *process) join(team *job.Team) (*Rank, error) {
 
 // effectiveSettings adds to the user's settings those that sharing a GPU brought.
 func (p *process) effectiveSettings() map[string]string {
-	settings := maps.Clone(p.settings)
+	settings, current := maps.Clone(p.settings), p.driver.Settings()
 	for _, name := range []string{"NCCL_MULTI_RANK_GPU_ENABLE", "NCCL_MAX_CTAS"} {
-		if value, set := os.LookupEnv(name); set {
+		if value, set := current[name]; set {
 			settings[name] = value
 		}
 	}

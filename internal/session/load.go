@@ -14,8 +14,14 @@ import (
 	"ncclbench/internal/result"
 )
 
+func isStandardOutput(path string) bool { return path == "-" || path == "/dev/stdout" }
+
+// claimOutputs makes sure that rank 0 can write its files. Only the first call does anything.
 func (p *process) claimOutputs() (err error) {
-	if slices.ContainsFunc(append(p.Outputs, p.Save), func(path string) bool { return path == "-" || path == "/dev/stdout" }) {
+	if p.claimed.Swap(true) {
+		return nil
+	}
+	if slices.ContainsFunc(append(p.Outputs, p.Save), isStandardOutput) {
 		return exit.Usagef("a file cannot be written to standard output, where --format chooses what goes; name a real file")
 	}
 	for _, path := range p.Outputs {
@@ -46,11 +52,6 @@ func (p *process) load() (err error) {
 		nccl.ApplyConfigFiles()
 	}
 	p.settings = result.Settings(os.Environ())
-	if p.launcher.Rank == 0 {
-		if err := p.claimOutputs(); err != nil {
-			return err
-		}
-	}
 	if p.Backend == result.MPI {
 		p.driver = host.Driver{}
 		return nil
@@ -62,8 +63,11 @@ func (p *process) load() (err error) {
 	if p.firstGPU != nil {
 		likely = *p.firstGPU
 	}
-	p.driver, err = gpu.Load(gpu.Options{
+	driver, err := gpu.Load(gpu.Options{
 		NCCLLibrary: p.NCCLLibrary, NullStream: p.NullStream, Likely: likely, OwnChannelLimit: p.OwnChannelLimit,
 	})
+	if err == nil {
+		p.driver = driver
+	}
 	return err
 }

@@ -86,7 +86,8 @@ func (r *Rank) LearnTransports() {
 	}
 	if hosts := r.fleet.RDMAHosts(); len(hosts) > 1 {
 		r.Record(func(run *result.Run) { run.SocketsDespiteRDMA = true })
-		r.Note("NCCL uses sockets although " + units.List(hosts, 4) + " have RDMA devices; " +
-			"check NCCL_IB_DISABLE, NCCL_IB_HCA, libibverbs and the container's access to /dev/infiniband")
+		r.Note("NCCL uses sockets although " + units.List(hosts, 4) + " have active RDMA ports. " +
+			"For InfiniBand or RoCE, check NCCL_IB_DISABLE, NCCL_IB_HCA, libibverbs and access to /dev/infiniband. " +
+			"For Slingshot or EFA, check that NCCL loads the aws-ofi-nccl plugin")
 	}
 }

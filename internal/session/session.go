@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"ncclbench/internal/backend"
@@ -58,6 +59,7 @@ type process struct {
 	recorder *record.Recorder
 	settings map[string]string
 	target   record.Target
+	claimed  atomic.Bool
 	driver   backend.Driver
 	loading  time.Duration
 	// firstGPU is NCCL_TESTS_DEVICE, if it is set.
@@ -79,6 +81,8 @@ func Run(options Options, work func(*Rank) error) error {
 	return exit.Silently(job.Run(job.Config{
 		Launcher: p.launcher, MPILibrary: p.MPILibrary, TimesMPI: p.Backend == result.MPI,
 		Deadline: p.Deadline, Version: version.String(), Plan: plan.Fingerprint(p.Options), Conclude: p.conclude,
+		PrepareFirst: p.claimOutputs, OnWrongData: p.recorder.WrongData,
+		Closer: func() job.Closer { return p.driver },
 		Prepare: func() (threads int, err error) {
 			if err := p.load(); err != nil {
 				return max(1, p.Threads), err
@@ -100,13 +104,15 @@ func Refuse(err error, mpiLibrary string) exit.Code {
 	return job.Run(job.Config{
 		Launcher: launcher.Detect(os.Getenv), MPILibrary: mpiLibrary, Deadline: DefaultDeadline, Version: version.String(),
 		Prepare:  func() (int, error) { return 1, err },
-		Conclude: func(ending error) error { return ending },
+		Conclude: func(ending error, _ bool) error { return ending },
 	}, func(*job.Team) error { return errors.New("a refused job has no work") })
 }
 
-func (p *process) conclude(ending error) error {
-	if p.launcher.Rank != 0 {
+func (p *process) conclude(ending error, first bool) error {
+	if !first {
 		return p.recorder.Amend(ending)
 	}
+	// A job that failed before the processes met has not claimed its file yet.
+	_ = p.claimOutputs() // the ending matters more than a file that cannot be written
 	return p.recorder.Conclude(ending)
 }

@@ -101,6 +101,7 @@ func Judge(run *result.Run) error {
 			faults = append(faults, fmt.Errorf("wrong data on %s: %s", where(run, probe), probe.Fault))
 		}
 	}
+	sawWrongData := faults != nil
 	for _, slow := range slowProbes(run) {
 		faults = append(faults, fmt.Errorf("%s is far below its like: %s reached %s GB/s, against %s",
 			kindOf(run, slow.Probe), where(run, slow.Probe), units.Number(slow.GBs), units.Number(slow.like)))
@@ -111,5 +112,5 @@ func Judge(run *result.Run) error {
 	if faults == nil {
 		return nil
 	}
-	return exit.Errorf(exit.BadVerdict, "%v", errors.Join(faults...))
+	return &exit.Error{Code: exit.BadVerdict, Message: errors.Join(faults...).Error(), WrongData: sawWrongData}
 }

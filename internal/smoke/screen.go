@@ -36,7 +36,7 @@ func WriteScreen(w io.Writer, run *result.Run) error {
 		out.WriteString("With one device, no link was exercised.\n")
 	}
 	if run.Status == result.OK {
-		fmt.Fprintf(&out, "PASS: all %d checks passed, and nothing is far below its like.\n", len(run.Results)+len(run.Probes))
+		fmt.Fprintf(&out, "PASS: the data was right in %s, and nothing is far below its like.\n", run.Verified)
 	} else {
 		reason, _, _ := strings.Cut(run.Reason, "\n")
 		fmt.Fprintf(&out, "FAIL: %s\n", reason)

@@ -35,6 +35,7 @@ const (
 
 // Plan resolves a smoke test's request.
 func Plan(request plan.Request) (*plan.Plan, error) {
+	request.Method.CheckEveryBatch = true
 	p, err := request.Resolve(plan.NoVariables)
 	switch {
 	case err != nil || p.FirmMax:

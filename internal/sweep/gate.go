@@ -56,7 +56,7 @@ func (g *Gate) Judge(rows []result.Row) {
 	}
 	for _, row := range rows {
 		if row.Check == result.Wrong {
-			g.wrong.add("wrong data in %s: %s; the first is at %s", row.Case, units.Count(int(row.WrongElements), "element"), row.Fault)
+			g.wrong.add("%s", result.DescribeWrongData(row.Case, row.WrongElements, row.Fault))
 		}
 		// An in-place row that has no result, or moves nothing, says nothing of a link.
 		telling := row.Placement == result.OutOfPlace || row.Moved() && (row.Check != result.Unchecked || g.method.Checks == 0)
@@ -91,7 +91,7 @@ func (g *Gate) Verdict() error {
 		return exit.Errorf(exit.Machine, "nothing was measured: no size that fits in free memory is large enough for so many ranks")
 	}
 	if err := errors.Join(errs...); err != nil {
-		return exit.Errorf(exit.BadVerdict, "%v", err)
+		return &exit.Error{Code: exit.BadVerdict, Message: err.Error(), WrongData: g.SawWrongData()}
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -14,11 +15,15 @@ import (
 // soakIntervals is how many parts a soak is divided into, however long it is.
 const soakIntervals = 20
 
+// keptStalls is how many of a soak's stalls are listed. All are counted.
+const keptStalls = 1000
+
 // soak repeats the sweep until the duration is over. It keeps the rows of the
 // first cycle, and any that are wrong; of the rest, only how their times moved.
 func (s *sweeper) soak() {
 	started := time.Now()
 	log := newSoakLog(s.plan.Duration)
+	s.FindsStalls = true
 	for cycle, over := 0, false; !over; cycle++ {
 		s.cycle(cycle, func(rows []result.Row) {
 			log.add(rows)
@@ -28,6 +33,8 @@ func (s *sweeper) soak() {
 			s.Add(rows)
 		})
 		if s.Rank.Rank == 0 {
+			log.addStalls(s.stalls)
+			s.stalls = nil
 			if closed := log.endCycle(time.Since(started)); closed != nil {
 				fmt.Fprintf(os.Stderr, "soak: %.0f s, cycle %d, time %+.1f%% against the first cycle\n", closed.EndSeconds, cycle+1, closed.ChangePercent)
 			}
@@ -44,6 +51,10 @@ type soakLog struct {
 	// The last interval is the one being filled.
 	intervals []result.Interval
 	cycles    int
+	// longestStalls are in descending order of length. The two totals cover all stalls.
+	longestStalls []result.Stall
+	stallCount    int
+	stallSeconds  float64
 }
 
 type soaked struct {
@@ -66,6 +77,16 @@ func (l *soakLog) add(rows []result.Row) {
 			known.logRatios += math.Log(row.Time / known.first)
 		}
 	}
+}
+
+func (l *soakLog) addStalls(stalls []result.Stall) {
+	for _, stall := range stalls {
+		l.stallCount++
+		l.stallSeconds += stall.Seconds
+	}
+	all := slices.Concat(l.longestStalls, stalls)
+	slices.SortStableFunc(all, func(a, b result.Stall) int { return cmp.Compare(b.Seconds, a.Seconds) })
+	l.longestStalls = all[:min(len(all), keptStalls)]
 }
 
 // endCycle brings the current interval up to date, and returns it if that was its last cycle.
@@ -95,7 +116,10 @@ func (l *soakLog) endCycle(elapsed time.Duration) *result.Interval {
 }
 
 func (l *soakLog) summary() *result.Soak {
-	s := &result.Soak{Cycles: l.cycles}
+	s := &result.Soak{Cycles: l.cycles, StallCount: l.stallCount, StallSeconds: math.Round(1e3*l.stallSeconds) / 1e3}
+	s.Stalls = slices.SortedStableFunc(slices.Values(l.longestStalls), func(a, b result.Stall) int {
+		return a.At.Compare(b.At)
+	})
 	s.Intervals = slices.DeleteFunc(slices.Clone(l.intervals), func(i result.Interval) bool { return i.Cycles == 0 })
 	for index, interval := range s.Intervals {
 		if interval.ChangePercent > s.Intervals[s.Worst].ChangePercent {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"ncclbench/internal/backend"
+	"ncclbench/internal/collective"
 	"ncclbench/internal/exit"
 	"ncclbench/internal/group"
 	"ncclbench/internal/job"
@@ -44,6 +45,8 @@ type sweeper struct {
 	series []plan.Series
 	sizes  []int64
 	gate   Gate
+	// stalls are those that a soak has not yet taken over.
+	stalls []result.Stall
 	// newConnections is set until the first rows of a collective, which may open some.
 	newConnections bool
 }
@@ -69,7 +72,7 @@ func Run(rank *session.Rank, p *plan.Plan, options Options) error {
 	memory := gauge{rank: rank, on: options.ReportMemory}
 	memory.read()
 	s.comm, _ = s.Connect(s.groups, backend.CommOptions{ // an error has ended the job
-		Config: nccl.Config{CTAPolicy: p.Method.CTAPolicy}, PerThread: p.Method.ParallelInit,
+		Config: s.commConfig(), PerThread: p.Method.ParallelInit,
 	})
 	memory.read()
 	if err := s.allocate(); err != nil {
@@ -92,6 +95,16 @@ func Run(rank *session.Rank, p *plan.Plan, options Options) error {
 	return job.Verdict(verdict)
 }
 
+func (s *sweeper) commConfig() nccl.Config {
+	config := nccl.Config{CTAPolicy: s.Method.CTAPolicy}
+	// nccl-tests' sendrecv makes the same promise, which lets NCCL give each of the two more channels.
+	onlySendRecv := slices.Equal(s.plan.Collectives, []*collective.Collective{collective.SendRecv})
+	if onlySendRecv && s.Abilities.NCCL >= nccl.WithMaxP2PPeers {
+		config.MaxP2PPeers = 2
+	}
+	return config
+}
+
 func (s *sweeper) allocate() error {
 	room, who := s.Room()
 	sizes, buffer, note, err := s.plan.Fit(room, who, s.groups.Sizes())
@@ -103,7 +116,7 @@ func (s *sweeper) allocate() error {
 		s.Method.MinBytes, s.Method.MaxBytes = sizes[0], room
 	}
 	s.sizes = sizes
-	s.Allocate(buffer, s.comm)
+	s.Allocate(buffer, room, s.comm)
 	return nil
 }
 
@@ -165,6 +178,7 @@ func (s *sweeper) block(cases []plan.Case, cycle int) (rows []result.Row) {
 			start = len(rows)
 		}
 		rows = append(rows, outcome.Rows...)
+		s.stalls = append(s.stalls, outcome.Stalls...)
 		slices.SortStableFunc(rows[start:], func(a, b result.Row) int { return a.Group - b.Group })
 	}
 	for i := range rows {

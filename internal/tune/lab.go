@@ -2,7 +2,6 @@ package tune
 
 import (
 	"fmt"
-	"os"
 	"slices"
 
 	"ncclbench/internal/backend"
@@ -20,6 +19,9 @@ var channelCounts = []int{4, 8, 16, 32}
 // commBytes is more than a communicator takes of a GPU's memory.
 const commBytes = 2 * units.GiB
 
+// maxOpenComms leaves most of an NVSwitch's 128 multicast slots to other jobs. A communicator takes up to two.
+const maxOpenComms = 24
+
 // question asks every rank to time trials of one of the plan's series.
 type question struct {
 	Series int
@@ -32,6 +34,7 @@ type lab struct {
 	whole   *group.Groups
 	series  []plan.Series
 	enabled []nccl.Enabled
+	guards  guards
 	// channelLimit is 0 unless ranks share a GPU.
 	channelLimit int
 	comms        map[Instance]backend.Comm
@@ -40,7 +43,7 @@ type lab struct {
 
 func (b *lab) channels() []int {
 	for _, name := range []string{"NCCL_MIN_CTAS", "NCCL_MAX_CTAS", "NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS"} {
-		if os.Getenv(name) != "" {
+		if b.Driver.Settings()[name] != "" {
 			b.Note(name + " is set and overrides any channel count, so none is tried")
 			return nil
 		}
@@ -53,18 +56,21 @@ func (b *lab) open(instance Instance) {
 	setting := instance.Setting
 	var collectives []string
 	for _, e := range b.enabled {
-		if e.Algorithm == setting.Algorithm && e.Protocol == setting.Protocol {
+		if b.guards.settingFor(e) == setting.anyChannels() && !slices.Contains(collectives, e.Collective) {
 			collectives = append(collectives, e.Collective)
 		}
 	}
 	b.Once(func() {
 		algorithm, protocol := setting.scoped(collectives...)
-		for name, value := range map[string]string{"NCCL_ALGO": algorithm, "NCCL_PROTO": protocol} {
-			if _ = os.Unsetenv(name); value != "" { // both fail only on a malformed name
-				_ = os.Setenv(name, value)
-			}
-		}
+		b.setUnlessGuarded(algorithmVariable, algorithm)
+		b.setUnlessGuarded(protocolVariable, protocol)
 	})
+	b.connect(instance)
+}
+
+// connect makes a communicator, and leaves the environment as it is.
+func (b *lab) connect(instance Instance) {
+	setting := instance.Setting
 	config := nccl.Config{MinCTAs: setting.Channels, MaxCTAs: setting.Channels}
 	if setting.Channels == 0 {
 		config.MaxCTAs = b.channelLimit
@@ -76,10 +82,11 @@ func (b *lab) open(instance Instance) {
 	b.comms[instance], b.opened = comm, append(b.opened, instance)
 }
 
-// makeRoom closes the oldest communicators that are not needed, if memory is short. To close one takes long, so most stay.
+// makeRoom closes the oldest communicators that are not needed, if there are
+// too many or memory is short. To close one takes long, so most stay.
 func (b *lab) makeRoom(needed []Trial) {
 	for _, instance := range slices.Clone(b.opened) {
-		if room, _ := b.Room(); 2*room > commBytes {
+		if room, _ := b.Room(); 2*room > commBytes && len(b.opened) < maxOpenComms {
 			return
 		}
 		if !slices.ContainsFunc(needed, func(t Trial) bool { return t.Instance == instance }) {

@@ -51,13 +51,14 @@ func (l *Live) Run(rank *session.Rank) error {
 		b.channelLimit = gpu.SharedChannels(rank.Crowd)
 	}
 	b.Once(func() { b.Driver.LogChoices(true) })
-	b.open(Instance{})
+	b.connect(Instance{})
 	b.Once(func() { b.Driver.LogChoices(false) })
 	if rank.Rank == 0 {
 		b.enabled = b.Driver.Enabled()
 	}
 	if b.enabled = job.Share(b.Team, b.enabled); b.enabled == nil {
-		return job.Verdict(errors.New("NCCL's log does not say which algorithms it has enabled, so none is known to be safe to try"))
+		return job.Verdict(errors.New("NCCL's log does not say which algorithms it has enabled, so none is known to be safe to try.\n" +
+			"With NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=INIT,TUNING it always does, but it then also logs every operation, which slows small ones"))
 	}
 	room, who := b.Room()
 	sizes, buffer, note, err := l.Plan.Fit(room/2, who, b.whole.Sizes()) // the other half is for communicators
@@ -67,7 +68,8 @@ func (l *Live) Run(rank *session.Rank) error {
 	if note != "" {
 		b.Note(note)
 	}
-	b.Allocate(buffer, nil)
+	b.Allocate(buffer, room/2, nil)
+	b.learnGuards(sizes[len(sizes)-1])
 	b.Tolerant = true // NCCL refuses some enabled pairs for some types
 	job.Conduct(b.Team, func(ask func(question) []Reading) { err = l.lead(b, sizes, ask) }, b.serve)
 	b.LearnTransports()
@@ -91,16 +93,12 @@ func (l *Live) lead(b *lab, sizes []int64, ask func(question) []Reading) error {
 		fmt.Fprintf(os.Stderr, "tuning %s\n", series.Name())
 		search := Search{
 			Series: series.Name(), Channels: b.channels(), Threshold: l.Threshold,
-			Lab: func(trials []Trial) []Reading { return ask(question{index, trials}) },
+			Pairs: b.guards.allowed(b.enabled, series.Collective.Name),
+			Lab:   func(trials []Trial) []Reading { return ask(question{index, trials}) },
 		}
 		for _, c := range l.Plan.Cases(series, sizes, b.whole.Sizes()) {
 			if !c.InPlace {
 				search.Sizes = append(search.Sizes, c.Size)
-			}
-		}
-		for _, e := range b.enabled {
-			if e.Collective == series.Collective.Name {
-				search.Pairs = append(search.Pairs, Setting{Algorithm: e.Algorithm, Protocol: e.Protocol})
 			}
 		}
 		outcome, err := search.Run()

@@ -18,8 +18,8 @@ const DefaultThreshold = 0.05
 
 // Setting is what is forced on NCCL. The zero value is its default.
 type Setting struct {
-	// Algorithm and Protocol are only ever set together, to a pair that NCCL has
-	// enabled itself: to name a protocol bypasses its test of whether LL128 is safe.
+	// Algorithm and Protocol are a pair that NCCL has enabled itself, since to name a protocol
+	// bypasses its test of whether LL128 is safe. Protocol is empty where a plugin guards it.
 	Algorithm string `json:"algorithm,omitempty"`
 	Protocol  string `json:"protocol,omitempty"`
 	Channels  int    `json:"channels,omitempty"`
@@ -28,7 +28,7 @@ type Setting struct {
 func (s Setting) String() string {
 	var parts []string
 	if s.Algorithm != "" {
-		parts = append(parts, s.Algorithm+"/"+s.Protocol)
+		parts = append(parts, strings.TrimSuffix(s.Algorithm+"/"+s.Protocol, "/"))
 	}
 	if s.Channels > 0 {
 		parts = append(parts, fmt.Sprint(s.Channels, " channels"))
@@ -46,16 +46,24 @@ func (s Setting) anyChannels() Setting { return Setting{Algorithm: s.Algorithm, 
 func (s Setting) scoped(collectives ...string) (algorithm, protocol string) {
 	var algorithms, protocols []string
 	for _, name := range collectives {
-		algorithms, protocols = append(algorithms, name+":"+s.Algorithm), append(protocols, name+":"+s.Protocol)
+		if s.Algorithm != "" {
+			algorithms = append(algorithms, name+":"+s.Algorithm)
+		}
+		if s.Protocol != "" {
+			protocols = append(protocols, name+":"+s.Protocol)
+		}
 	}
 	return strings.Join(algorithms, ";"), strings.Join(protocols, ";")
 }
 
 // Environment returns the setting for one collective as NAME=VALUE lines.
 func (s Setting) Environment(collective string) (lines []string) {
-	if s.Algorithm != "" {
-		algorithm, protocol := s.scoped(collective)
-		lines = append(lines, "NCCL_ALGO="+algorithm, "NCCL_PROTO="+protocol)
+	algorithm, protocol := s.scoped(collective)
+	if algorithm != "" {
+		lines = append(lines, algorithmVariable+"="+algorithm)
+	}
+	if protocol != "" {
+		lines = append(lines, protocolVariable+"="+protocol)
 	}
 	if count := strconv.Itoa(s.Channels); s.Channels > 0 {
 		lines = append(lines, "NCCL_MIN_CTAS="+count, "NCCL_MAX_CTAS="+count)

@@ -20,7 +20,7 @@ type comm struct {
 	begin, end native.Call
 	mulSums    map[dtype.Type]nccl.Op
 	symmetric  bool
-	aborted    bool
+	closed     bool
 }
 
 func (d *device) Connect(groups *group.Groups, options backend.CommOptions) (backend.Comm, error) {
@@ -38,10 +38,12 @@ func (d *device) Connect(groups *group.Groups, options backend.CommOptions) (bac
 		}
 		return nil, err
 	}
-	return &comm{
+	c := &comm{
 		device: d, nccl: joined, patience: options.Patience,
 		begin: joined.GroupStart(), end: joined.GroupEnd(), mulSums: map[dtype.Type]nccl.Op{},
-	}, nil
+	}
+	d.driver.comms[d.team.Thread] = append(d.driver.comms[d.team.Thread], c)
+	return c, nil
 }
 
 // joinAll has one thread make the communicators of a process that is the whole job.
@@ -87,20 +89,22 @@ func (c *comm) Register(buffer native.Address, bytes int64, how result.Registrat
 
 func (c *comm) Begin() error { return c.begin.Run() }
 func (c *comm) End() error   { return c.end.Run() }
+func (c *comm) Mark() error  { return c.device.mark(c.nccl, c.patience) }
 func (c *comm) Wait() error  { return c.device.wait(c.nccl, c.patience) }
 
-// Abort may be called again, and does nothing then.
+// Abort does nothing if the communicator is already closed.
 func (c *comm) Abort() error {
-	if c.aborted {
+	if c.closed {
 		return nil
 	}
-	c.aborted = true
+	c.closed = true
 	return c.nccl.Abort()
 }
 
 func (c *comm) Close() error {
-	if c.patience > 0 || c.aborted {
+	if c.patience > 0 || c.closed {
 		return c.Abort() // the only way out that needs no answer from the other ranks
 	}
+	c.closed = true
 	return c.nccl.Destroy()
 }

@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"fmt"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -14,15 +13,13 @@ import (
 	"ncclbench/internal/result"
 )
 
-// pollsPerLook is how many polls of the stream pass between the dearer looks for an error.
-const pollsPerLook = 256
-
 type device struct {
-	driver *Driver
-	team   *job.Team
-	info   cuda.Device
-	stream *cuda.Stream
-	events []cuda.Event
+	driver  *Driver
+	team    *job.Team
+	info    cuda.Device
+	stream  *cuda.Stream
+	events  []cuda.Event
+	markers markers
 
 	kernel cuda.Kernel
 	// The kernel's job is built in pinned, and runs from scratch.
@@ -53,6 +50,9 @@ func (d *Driver) open(index int) (*device, error) {
 	if opened.stream, err = d.cuda.NewStream(d.options.NullStream); err != nil {
 		return nil, err
 	}
+	if opened.markers, err = newMarkers(opened.stream); err != nil {
+		return nil, err
+	}
 	if opened.kernel, err = d.cuda.LoadKernel(patternPTX, "pattern"); err != nil {
 		return nil, err
 	}
@@ -73,28 +73,9 @@ func (d *device) Allocate(bytes int64) (native.Address, error) {
 	return d.driver.cuda.Allocate(bytes)
 }
 
-// wait polls until the stream is idle, comm has failed, or a patience other than 0 runs out.
-func (d *device) wait(comm *nccl.Comm, patience time.Duration) error {
-	started := time.Now()
-	for polls := 1; ; polls++ {
-		if idle, err := d.stream.Idle(); idle || err != nil {
-			return err
-		}
-		if comm != nil && polls%pollsPerLook == 0 {
-			if err := comm.Err(); err != nil {
-				return err
-			}
-			if patience > 0 && time.Since(started) > patience {
-				return fmt.Errorf("the operation did not finish in %s", patience)
-			}
-		}
-		native.Yield()
-	}
-}
-
 func (d *device) Stamps(count int) error {
 	for len(d.events) < count {
-		event, err := d.stream.NewEvent()
+		event, err := d.stream.NewEvent(true)
 		if err != nil {
 			return err
 		}

@@ -2,8 +2,11 @@
 package gpu
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"strconv"
+	"strings"
 	"sync"
 
 	"ncclbench/internal/backend"
@@ -45,12 +48,15 @@ type Driver struct {
 	// opened and joined have one entry a thread, for ncclCommInitAll.
 	opened []int32
 	joined []*nccl.Comm
+	// comms has the communicators that each thread has made, oldest first.
+	comms [][]*comm
 }
 
 // Load loads both libraries, and makes the likely GPU current: some MPI
 // libraries open GPU 0 in every process unless one has been chosen.
 func Load(options Options) (*Driver, error) {
 	d := &Driver{options: options}
+	useLocalKernelCache()
 	var err, ncclErr error
 	if d.cuda, err = cuda.Load(); err != nil {
 		return nil, err
@@ -88,22 +94,23 @@ func (d *Driver) Survey() backend.Survey {
 // Configure implements backend.Driver.
 func (d *Driver) Configure(j *job.Job, sharers int) error {
 	d.opened = make([]int32, j.Threads)
+	d.comms = make([][]*comm, j.Threads)
 	// nccl-tests asks for this in its config. The variable reaches ncclCommInitAll too, which takes none.
-	native.SetDefault("NCCL_NVLINK_UTIL_CENTRIC_SCHED_ENABLE", "1")
+	native.SetDefaultC("NCCL_NVLINK_UTIL_CENTRIC_SCHED_ENABLE", "1")
 	switch {
 	case sharers == 1:
 		return nil
 	case d.nccl.Version >= nccl.WithSharedGPU:
-		native.SetDefault("NCCL_MULTI_RANK_GPU_ENABLE", "1")
+		native.SetDefaultC("NCCL_MULTI_RANK_GPU_ENABLE", "1")
 	case j.Threads == 1:
 		// NCCL then takes each process for a host of its own, and connects them by its network.
-		native.SetDefault("NCCL_HOSTID", fmt.Sprint("ncclbench-", j.Index))
+		native.SetDefaultC("NCCL_HOSTID", fmt.Sprint("ncclbench-", j.Index))
 	default:
 		return fmt.Errorf("NCCL %s lets only separate processes share a GPU.\nUse mpirun with one rank a process, or NCCL %s or later",
 			d.nccl.Version, nccl.WithSharedGPU)
 	}
 	if !d.options.OwnChannelLimit {
-		native.SetDefault("NCCL_MAX_CTAS", strconv.Itoa(SharedChannels(sharers)))
+		native.SetDefaultC("NCCL_MAX_CTAS", strconv.Itoa(SharedChannels(sharers)))
 	}
 	return nil
 }
@@ -121,4 +128,34 @@ func (d *Driver) LogChoices(on bool) { d.tap.LogTuning(on) }
 func (d *Driver) Enabled() (enabled []nccl.Enabled) {
 	d.tap.Read(func(facts *nccl.Facts) { enabled = facts.TakeEnabled() })
 	return enabled
+}
+
+// Settings implements backend.Driver.
+func (d *Driver) Settings() map[string]string {
+	return result.Settings(native.EnvironC())
+}
+
+// NeedsClose implements backend.Driver.
+func (d *Driver) NeedsClose() (hasProfiler bool) {
+	d.tap.Read(func(facts *nccl.Facts) { hasProfiler = facts.HasProfiler })
+	// The user's log settings may hide the line that says so.
+	named := os.Getenv("NCCL_PROFILER_PLUGIN")
+	return hasProfiler || named != "" && !strings.EqualFold(named, "none")
+}
+
+// Close implements backend.Driver. Ranks wait for each other in NCCL, so each needs its own thread.
+func (d *Driver) Close() error {
+	errs := make([]error, len(d.comms))
+	var closing sync.WaitGroup
+	for thread, comms := range d.comms {
+		closing.Go(func() {
+			native.OnLargeStack(func() {
+				for _, c := range comms {
+					errs[thread] = errors.Join(errs[thread], d.cuda.Use(c.device.info), c.Close())
+				}
+			})
+		})
+	}
+	closing.Wait()
+	return errors.Join(errs...)
 }

@@ -47,6 +47,7 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 	case kind == collective.Copy:
 		program = native.Program{c.device.stream.CopyCall(op.Output, op.Input, call.Shape.Bytes)}
 	case kind == collective.Hypercube:
+		op.HasSteps = call.Shape.Ranks > 2
 		program = backend.Hypercube(call, c.device.stream.CopyCall, func(peer int, give, get native.Address, count int64) native.Program {
 			return native.Program{
 				c.begin, c.nccl.Send(give, count, call.Type, peer, args.Stream), c.nccl.Recv(get, count, call.Type, peer, args.Stream), c.end,

@@ -11,6 +11,7 @@ import (
 )
 
 type comm struct {
+	device  *device
 	library *mpi.Library
 	mpi     *mpi.Comm
 	split   bool
@@ -18,6 +19,7 @@ type comm struct {
 
 func (*comm) Begin() error { return nil }
 func (*comm) End() error   { return nil }
+func (*comm) Mark() error  { return nil }
 func (*comm) Wait() error  { return nil }
 func (*comm) Abort() error { return nil }
 
@@ -40,16 +42,25 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 	inputBytes := collective.Elements(call.Layout.Inputs) * call.Type.Size()
 
 	var program native.Program
+	var spare native.Address
+	var err error
 	switch {
 	case kind == collective.Broadcast && isRoot && !call.InPlace:
 		// MPI_Bcast has one buffer, so the root first copies its input there.
 		program = append(program, native.Copy(op.Output, op.Input, inputBytes))
 	case !call.InPlace:
-	case kind.NoInPlace, kind == collective.Reduce && isRoot && call.Rank > 0 && c.library.MishandlesInPlaceReduce():
-		// Where the buffers may not overlap, the input is set aside first.
-		program, args.Send = append(program, native.Copy(call.Send, op.Input, inputBytes)), call.Send
+	case kind.NoInPlace:
+		// The buffers may not overlap, so the input is set aside first.
+		program = append(program, native.Copy(call.Send, op.Input, inputBytes))
+		args.Send = call.Send
+	case kind == collective.Reduce && isRoot && call.Rank > 0 && c.library.MishandlesInPlaceReduce():
+		// The other buffer may hold data that is about to be checked, so this copy goes elsewhere.
+		spare, err = c.device.spareBuffer(inputBytes)
+		program = append(program, native.Copy(spare, op.Input, inputBytes))
+		args.Send = spare
 	case kind == collective.ReduceScatter:
-		args.Send, args.Recv, op.Output = mpi.InPlace, op.Input, op.Input
+		args.Send, args.Recv = mpi.InPlace, op.Input
+		op.Output, op.OverwritesInput = op.Input, true
 	case kind.Rooted && !isRoot:
 		// Only the root has both an input and an output. MPI may still check that the two differ.
 		if len(call.Layout.Outputs) == 0 {
@@ -62,8 +73,10 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 	default:
 		args.Send = mpi.InPlace
 	}
-	op.Launch = append(program, c.calls(call, args)...).Loop().Run
-	return op, nil
+	program = append(program, c.calls(call, args)...)
+	program.Hold(spare)
+	op.Launch = program.Loop().Run
+	return op, err
 }
 
 var evenCalls = map[*collective.Collective]func(*mpi.Comm, mpi.Args) native.Call{

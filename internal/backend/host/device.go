@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"ncclbench/internal/backend"
 	"ncclbench/internal/group"
 	"ncclbench/internal/job"
@@ -42,9 +40,19 @@ func (Driver) LogChoices(bool) {}
 // Enabled implements backend.Driver.
 func (Driver) Enabled() []nccl.Enabled { return nil }
 
+// Settings implements backend.Driver.
+func (Driver) Settings() map[string]string { return nil }
+
+// NeedsClose implements backend.Driver.
+func (Driver) NeedsClose() bool { return false }
+
+// Close implements backend.Driver.
+func (Driver) Close() error { return nil }
+
 type device struct {
 	team   *job.Team
 	stamps []time.Time
+	spare  []byte
 }
 
 // FreeBytes returns what the kernel could give without swapping, within a container's limit.
@@ -68,13 +76,23 @@ func numberAfter(path, label string) (number int64, ok bool) {
 	return number, err == nil
 }
 
-// Allocate touches every page now, so that no page fault is timed.
 func (*device) Allocate(bytes int64) (native.Address, error) {
-	memory, err := unix.Mmap(-1, 0, int(bytes), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_POPULATE)
-	if err != nil {
-		return 0, fmt.Errorf("cannot allocate %s: %w", units.Bytes(bytes), err)
+	memory, err := native.Map(bytes)
+	return native.AddressOf(memory), err
+}
+
+// spareBuffer returns memory outside the two buffers, for an in-place call that needs a second address.
+// All operations share it, since each is done when its call returns.
+func (d *device) spareBuffer(bytes int64) (native.Address, error) {
+	if bytes >= int64(len(d.spare)) {
+		// The old memory stays mapped, since prepared operations may use it.
+		memory, err := native.Map(max(bytes+1, 2*int64(len(d.spare))))
+		if err != nil {
+			return 0, err
+		}
+		d.spare = memory
 	}
-	return native.AddressOf(memory), nil
+	return native.AddressOf(d.spare), nil
 }
 
 func (*device) Fill(at native.Address, region pattern.Region) error {
@@ -93,7 +111,7 @@ func (*device) Read(at native.Address, into []byte) error {
 
 func (d *device) Connect(groups *group.Groups, _ backend.CommOptions) (backend.Comm, error) {
 	if groups.IsWhole() {
-		return &comm{library: d.team.MPI, mpi: d.team.World}, nil
+		return &comm{device: d, library: d.team.MPI, mpi: d.team.World}, nil
 	}
 	own, _ := groups.Find(d.team.Rank)
 	color := d.team.Size // idle ranks meet in a communicator that they free at once
@@ -107,7 +125,7 @@ func (d *device) Connect(groups *group.Groups, _ backend.CommOptions) (backend.C
 	if own == nil {
 		return nil, part.Free()
 	}
-	return &comm{library: d.team.MPI, mpi: part, split: true}, nil
+	return &comm{device: d, library: d.team.MPI, mpi: part, split: true}, nil
 }
 
 func (d *device) Stamps(count int) error {

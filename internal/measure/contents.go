@@ -1,0 +1,97 @@
+package measure
+
+import (
+	"slices"
+
+	"ncclbench/internal/native"
+	"ncclbench/internal/pattern"
+)
+
+// Guards differ between the buffers, so that a copy of too many bytes changes the output's guard.
+const (
+	inputGuardKey  = 0x5a
+	outputGuardKey = 0xc3
+)
+
+// segmentsAtOnce bounds the memory that describes the slots. An alltoall has a segment for each rank.
+const segmentsAtOnce = 4096
+
+// contents says what a run of slots holds before and after its operations.
+// The offsets of its regions count from the guard before slot 0.
+type contents struct {
+	// inputAt and outputAt are where that guard starts, in the buffers that hold input and output.
+	inputAt, outputAt native.Address
+	// input is written before the operations. keptInput is the part that they must leave unchanged.
+	input, keptInput pattern.Region
+	// blank is written before the input. It has the guards, and an output that is wrong in every bit.
+	blank pattern.Region
+	// output has the guards and the right output.
+	output pattern.Region
+}
+
+// span is a stretch of a slot, in bytes from its start.
+type span struct{ start, end int64 }
+
+func (s span) holds(offset int64) bool { return s.start <= offset && offset < s.end }
+
+// eachContents describes the first slots to use, a few at a time. Every slot has data of its own,
+// so an output that went to the wrong operation is found.
+func (t *trial) eachContents(slots, seed int, use func(*contents)) {
+	c := &t.bench.contents
+	c.inputAt, c.outputAt = t.call.Send.Add(-t.slots.guard), t.call.Recv.Add(-t.slots.guard)
+	if t.call.InPlace {
+		c.inputAt = c.outputAt
+	}
+	for slot := 0; slot < slots && t.active; {
+		for _, region := range []*pattern.Region{&c.input, &c.keptInput, &c.blank, &c.output} {
+			region.Segments = region.Segments[:0]
+		}
+		for slot < slots && len(c.input.Segments)+len(c.output.Segments) < segmentsAtOnce {
+			t.describeSlot(c, slot, seed+slot)
+			slot++
+		}
+		use(c)
+		t.bench.Tick()
+	}
+}
+
+// describeSlot adds one slot to the contents.
+func (t *trial) describeSlot(c *contents, slot, seed int) {
+	call, guard := &t.call, t.slots.guard
+	input, output := t.bench.source.Regions(call.Shape, call.Layout, call.Type, call.Op, call.Rank, seed)
+	origin := guard + int64(slot)*t.slots.stride
+	guardSeed := seed + call.Rank
+	in, out := t.inputSpan, t.outputSpan
+
+	guarded, blankOutput := out, output.Inverse()
+	if call.InPlace {
+		guarded = span{min(in.start, out.start), max(in.end, out.end)}
+		c.input.Add(input, origin+in.start)
+		if !t.op.OverwritesInput {
+			input.Segments = slices.DeleteFunc(input.Segments, func(s pattern.Segment) bool {
+				return out.holds(in.start + s.Offset)
+			})
+			c.keptInput.Add(input, origin+in.start)
+		}
+		if in.start <= out.start && out.end <= in.end {
+			blankOutput.Segments = nil // the input will overwrite all of it
+		}
+	} else if in.end > 0 {
+		c.input.AddGuarded(input, origin, pattern.Guards{
+			Start: origin, End: origin + in.end, Length: guard, Seed: guardSeed, Key: inputGuardKey,
+		})
+	}
+	guards := pattern.Guards{
+		Start: origin + guarded.start, End: origin + guarded.end, Length: guard, Seed: guardSeed, Key: outputGuardKey,
+	}
+	c.blank.AddGuarded(blankOutput, origin+out.start, guards)
+	c.output.AddGuarded(output, origin+out.start, guards)
+}
+
+// unchangedInput returns the input that the operations must not have changed.
+func (t *trial) unchangedInput(c *contents) pattern.Region {
+	if t.call.InPlace {
+		return c.keptInput
+	}
+	return c.input
+}

@@ -1,0 +1,40 @@
+package measure
+
+import "time"
+
+// warmUp makes the untimed calls, and returns the microseconds of the last.
+// The calls that are checked count as warm-ups too.
+func (t *trial) warmUp() float32 {
+	m := t.bench.Method
+	calls := max(1, m.Checks, m.Warmups)
+	// The first call may open connections. A fixed batch that is too short
+	// for a lead-in would take that time for an operation's, and space its markers by it.
+	if m.Iterations > 0 && m.Iterations < leadInFrom {
+		calls = max(calls, 2)
+	}
+	var took time.Duration
+	for call := range calls {
+		took = t.once(call < m.Checks)
+		if call == 0 {
+			t.firstCall = micros(took)
+		}
+	}
+	return t.timeIfActive(micros(took))
+}
+
+// once runs one plain operation in the first slot, and returns its time.
+func (t *trial) once(checked bool) time.Duration {
+	t.enter(t.starting)
+	var c check
+	if checked {
+		c = t.startCheck(0)
+	}
+	t.bench.Barrier()
+	started := time.Now()
+	t.launchOne(t.op)
+	t.wait()
+	took := time.Since(started)
+	t.finishStep(started, took, 1)
+	t.finishCheck(c)
+	return took
+}
