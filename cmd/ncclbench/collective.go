@@ -10,7 +10,8 @@ import (
 )
 
 const sweepDefaults = `Sizes double from 8 B to 1 GiB (64 MiB with --backend mpi), as far as memory allows.
-Each time is the slowest rank's median, and every result is checked.`
+Each time is the slowest rank's median. For each row, the data of one untimed call
+and of one timed batch is checked.`
 
 func collectiveCommand(c *collective.Collective) *cobra.Command {
 	f := new(sweepFlags)

@@ -62,7 +62,7 @@ func (f *sweepFlags) add(cmd *cobra.Command, collectives []*collective.Collectiv
 
 	flags.VarP(whole(1, math.MaxInt32).into(&m.Iterations), "iters", "n", "time one batch of so many iterations, in place of sampling")
 	flags.VarP(whole(0, many).into(&m.Warmups), "warmup_iters", "w", "untimed calls of each case; checked calls count")
-	flags.VarP(whole(0, many).into(&m.Checks), "check", "c", "checked calls of each case; 0 checks nothing")
+	flags.VarP(whole(0, many).into(&m.Checks), "check", "c", "untimed calls to check in each row, besides a timed batch; 0 checks nothing")
 	flags.VarP(whole(1, many).into(&m.Aggregate), "agg_iters", "m", "operations launched together in each iteration")
 	flags.VarP(whole(0, math.MaxInt32).into(&m.Cycles), "run_cycles", "N", "sweeps to run; 0 never stops")
 	flags.VarP(whole(0, len(result.AcrossByFlag)-1).optional(&r.Average), "average", "a", "whose time: 0 rank 0, 1 mean, 2 fastest, 3 slowest")

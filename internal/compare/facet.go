@@ -45,6 +45,7 @@ var facets = []facet{
 	{"hosts", "", func(run *result.Run) string { return listOf(run.Hosts()) }},
 	{"transports", "", func(run *result.Run) string { return listOf(run.Transports) }},
 	{"iterations (-n)", "", ofMethod(func(m *result.Method) any { return m.Iterations })},
+	{"a slot for every operation (soaks and smoke)", "", ofMethod(func(m *result.Method) any { return m.CheckEveryBatch })},
 	{"warm-ups (-w)", "", ofMethod(func(m *result.Method) any { return m.Warmups })},
 	{"GPUs a process (-t, -g)", "", ofMethod(func(m *result.Method) any { return max(1, m.Threads) * max(1, m.GPUsPerThread) })},
 	{"misalignment (-u)", "", ofMethod(func(m *result.Method) any { return m.Unalign })},

@@ -108,6 +108,7 @@ func (w *watchdog) diagnose(e event) error {
 // conclude reports err, and exits even if the report cannot be written.
 func (w *watchdog) conclude(err error) exit.Code {
 	time.AfterFunc(concludeWithin, func() {
+		err := exit.LeadWithWrongData(w.state().WrongData, err)
 		go Complain(fmt.Errorf("%w\nThe output could not be written in %s", err, concludeWithin))
 		time.Sleep(lookEvery)
 		os.Exit(int(exit.CodeOf(err)))

@@ -48,6 +48,7 @@ func (t *trial) batch(iterations int, checked, stamped bool) (wall, cpu float32)
 // leadIn runs one operation that is not timed, as nccl-tests does before its batch.
 // Other cases and checks have run since this case's last batch.
 func (t *trial) leadIn() {
+	t.bench.Barrier() // a root takes longer over its checks, and the wait for it is no stall
 	started := time.Now()
 	t.launchOne(t.surplusOp)
 	t.wait()

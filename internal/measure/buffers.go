@@ -45,7 +45,8 @@ func (b *Bench) padding() int64 { return guardRoom + b.Method.Unalign*dtype.MaxS
 // is checked, until each operation of a batch has one. They grow to at most half the room.
 func (b *Bench) capacityFor(largest, room int64) int64 {
 	operations, least := b.Method.Aggregate, int64(0)
-	if b.checksEveryBatch() {
+	// Neither depends on -c, so that a run has the same times with and without its checks.
+	if b.Method.CheckEveryBatch {
 		operations *= max(fullBatch, b.Method.Iterations)
 		least = quickBatchBytes
 	}

@@ -29,7 +29,7 @@ const (
 	maxShortTries = 2
 
 	// longBatchOverheads is how many times its overhead a long batch lasts.
-	longBatchOverheads = 50
+	longBatchOverheads = 64
 	maxLongBatch       = 100_000
 )
 

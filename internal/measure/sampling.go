@@ -27,7 +27,7 @@ const (
 
 // Without --max-time, the rows of a sweep share sweepBudget, within these bounds for each.
 const (
-	sweepBudget  = 800 * time.Millisecond
+	sweepBudget  = 700 * time.Millisecond
 	minRowBudget = 3 * time.Millisecond
 	maxRowBudget = 25 * time.Millisecond
 )

@@ -31,7 +31,10 @@ type Library struct {
 var (
 	openMPINames = []string{"libmpi.so.40"}
 	// Debian renames MPICH's library; Intel MPI and MVAPICH keep its name; the rest are Cray's.
-	mpichNames = []string{"libmpich.so.12", "libmpi.so.12", "libmpi_gnu*.so.12", "libmpi_cray*.so.12"}
+	mpichNames = []string{
+		"libmpich.so.12", "libmpi.so.12",
+		"libmpi_gnu.so.12", "libmpi_cray.so.12", "libmpi_gnu_*.so.12", "libmpi_cray_*.so.12",
+	}
 )
 
 // search looks only for libraries that can join the launcher's job.
@@ -58,8 +61,9 @@ func search(named string, by launcher.Launcher) native.Search {
 	}
 }
 
-// prepareEnvironment sets the variables that MPI libraries need in a Go process.
-func prepareEnvironment() {
+// PrepareEnvironment sets the variables that MPI libraries need in a Go process.
+// Load calls it. A process that starts another library first must call it before that.
+func PrepareEnvironment() {
 	// As they load, UCX and PSM take over signals that Go and the watchdog need.
 	native.SetDefault("UCX_ERROR_SIGNALS", "")
 	native.SetDefault("UCX_DEBUG_SIGNO", "0")
@@ -74,7 +78,7 @@ func prepareEnvironment() {
 
 // Load loads the named library, or finds one that suits the launcher.
 func Load(named string, by launcher.Launcher) (*Library, error) {
-	prepareEnvironment()
+	PrepareEnvironment()
 	loaded, err := search(named, by).Open()
 	if err != nil {
 		return nil, err

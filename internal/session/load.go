@@ -9,6 +9,7 @@ import (
 	"ncclbench/internal/backend/gpu"
 	"ncclbench/internal/backend/host"
 	"ncclbench/internal/exit"
+	"ncclbench/internal/mpi"
 	"ncclbench/internal/nccl"
 	"ncclbench/internal/outfile"
 	"ncclbench/internal/result"
@@ -52,6 +53,7 @@ func (p *process) load() (err error) {
 		nccl.ApplyConfigFiles()
 	}
 	p.settings = result.Settings(os.Environ())
+	mpi.PrepareEnvironment() // these are not the user's settings, so they come after those are read
 	if p.Backend == result.MPI {
 		p.driver = host.Driver{}
 		return nil
