@@ -166,11 +166,11 @@ func TestOutliers(t *testing.T) {
 func TestEndings(t *testing.T) {
 	for code, verdict := range map[exit.Code]Verdict{exit.BadVerdict: Regression, exit.Machine: Inconclusive, exit.Timeout: Inconclusive, 130: Inconclusive} {
 		candidate := steady("new", 3)
-		candidate[2].End(exit.Errorf(code, "the cause"))
+		_ = candidate[2].End(exit.Errorf(code, "the cause"))
 		expect(t, fmt.Sprint("exit code ", code), mustCompare(t, steady("base", 3), candidate), verdict, "the cause")
 	}
 	baseline := steady("base", 2)
-	baseline[0].End(exit.Errorf(exit.Machine, "no driver"))
+	_ = baseline[0].End(exit.Errorf(exit.Machine, "no driver"))
 	expect(t, "a dead baseline launch", mustCompare(t, baseline, steady("new", 1)), Pass, "base0 is left out of the baseline")
 	if _, err := Launches(baseline[:1], steady("new", 1), Options{}); exit.CodeOf(err) != exit.Usage {
 		t.Errorf("a baseline of dead launches gives %v", err)

@@ -31,10 +31,8 @@ type contact struct {
 func (w *watchdog) introduce() error {
 	j := w.job
 	own := contact{Hash: hosthash.Local()}
-	trustSlurm := true
-	if j.Launcher.Kind == launcher.Hydra && !j.Launcher.OneHost() {
-		trustSlurm = false // this launcher gives every host the SLURMD_NODENAME of its own
-	}
+	// MPICH's launcher gives every host the SLURMD_NODENAME of its own.
+	trustSlurm := j.Launcher.Kind != launcher.Hydra || j.Launcher.OneHost()
 	copy(own.Name[:], hosthash.Name(trustSlurm))
 	_, _ = rand.Read(own.Token[:]) // it never fails
 	bind := "127.0.0.1:0"

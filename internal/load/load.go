@@ -122,7 +122,7 @@ func meantAsLaunch(path string) bool {
 
 func stillborn(path string) Launch {
 	run := &result.Run{Format: result.Format}
-	run.End(errors.New("the file holds no results"))
+	_ = run.End(errors.New("the file holds no results"))
 	return Launch{path, run}
 }
 

@@ -173,7 +173,7 @@ func (t *judged) outcome(summaries []summary, steps []step) (outcome Outcome) {
 		} else if len(t.samples[g]) > 0 {
 			row := t.row(g, summaries)
 			outcome.Rows = append(outcome.Rows, row)
-			outcome.Stalls = append(outcome.Stalls, mergeStalls(stalls, steps, row.Case.String())...)
+			outcome.Stalls = append(outcome.Stalls, mergeStalls(stalls, steps, row.String())...)
 		}
 	}
 	return outcome

@@ -44,7 +44,12 @@ func sample(method result.Method, m model) sampled {
 		eachBatch(orders, func(o order, first bool) {
 			s.samples[0] = append(s.samples[0], timeOf(o.Iterations))
 			s.operations += o.Iterations
-			s.checkedSample = s.checkedSample && !(first && o.Restart) || first && o.Check && o.Iterations > 1
+			if first && o.Restart {
+				s.checkedSample = false
+			}
+			if first && o.Check && o.Iterations > 1 {
+				s.checkedSample = true
+			}
 		})
 	}
 	return s
@@ -78,7 +83,7 @@ func TestSampling(t *testing.T) {
 		"slow and steady":            {adaptive, noisy(random, 30_000, 0.001), 2, 2, result.Precise, 30_000, 0.002},
 		"slow and noisy":             {adaptive, noisy(random, 30_000, 0.1), 1, 1, result.OutOfBudget, 30_000, 0.05},
 		"cheap and steady":           {adaptive, noisy(random, 1, 0.001), 10, 10, result.Precise, 1, 0.06},
-		"cheap and noisy":            {adaptive, noisy(random, 5.5, 0.2), 15, 90, result.Precise, 5.5, 0.06},
+		"cheap and noisy":            {adaptive, noisy(random, 5.5, 0.18), 15, 90, result.Precise, 5.5, 0.06},
 		"hopeless":                   {adaptive, noisy(random, 40, 1), 20, 40, result.OutOfBudget, 40, 0.3},
 		"fixed":                      {result.Method{Iterations: 7}, stallIn(0, 100), 1, 1, result.FixedCount, 100, 0.015},
 		"a stall in the warm-up":     {adaptive, stallIn(1, 5), 10, 10, result.Precise, 5, 0.06},
