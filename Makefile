@@ -1,8 +1,8 @@
 PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-X ncclbench/internal/version.release=$(VERSION)"
+GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-X ncclbench/internal/base/version.release=$(VERSION)"
 
-.PHONY: build run test test-race test-launchers lint gpu-tests dist install clean
+.PHONY: build run test test-race test-race-quick test-launchers lint gpu-tests dist install clean
 
 build:
 	$(GO_BUILD) -o bin/ncclbench ./cmd/ncclbench
@@ -22,6 +22,14 @@ test-race:
 	@scripts/setup.sh test
 	CGO_ENABLED=1 go test -count=1 -race -timeout 30m ./...
 
+# The part of test-race that CI has time for: the packages with threads, and the launches that use them most.
+RACE_PACKAGES = ./internal/job/... ./internal/session/... ./internal/measure ./internal/native ./internal/format/load
+RACE_LAUNCHES = RanksFindTheirGPUs|MethodsOnFakes|FaultsOnFakes|UnfinishedScan|WrongDataOutlives|SignalsKeep|Profilers|TuneKeeps
+test-race-quick:
+	@scripts/setup.sh test
+	CGO_ENABLED=1 go test -count=1 -race $(RACE_PACKAGES)
+	CGO_ENABLED=1 go test -count=1 -race -run '$(RACE_LAUNCHES)' ./test
+
 # The launchers that make test leaves out: Open MPI 5, MPICH 5 and Slurm. See docs/architecture.md.
 test-launchers:
 	scripts/test-launchers.sh
@@ -39,7 +47,7 @@ gpu-tests:
 	cp scripts/gpu-tests.sh build/gpu-tests/run.sh
 	cp scripts/with-mps.sh scripts/hosts.sh scripts/versus-nccl-tests.py scripts/mpi-loop.c build/gpu-tests/
 	mkdir build/gpu-tests/testdata
-	cp test/testdata/wrapper.c test/testdata/ncclwrap.c build/gpu-tests/testdata/
+	cp -r test/testdata/wrapper.c test/testdata/ncclwrap.c test/testdata/nccl-tests build/gpu-tests/testdata/
 
 dist: build
 	scripts/dist.sh

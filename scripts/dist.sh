@@ -17,7 +17,7 @@ mkdir dist
 for arch in amd64 arm64; do
   name=ncclbench-$version-linux-$arch
   cp -a "$stage/common" "$stage/$name"
-  CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -trimpath -ldflags "-s -X ncclbench/internal/version.release=$version" \
+  CGO_ENABLED=0 GOOS=linux GOARCH=$arch go build -trimpath -ldflags "-s -X ncclbench/internal/base/version.release=$version" \
     -o "$stage/$name/bin/ncclbench" ./cmd/ncclbench
   tar -C "$stage" --owner=0 --group=0 -czf "dist/$name.tar.gz" "$name"
 done

@@ -9,9 +9,10 @@ import (
 	"sync"
 	"testing"
 
-	"ncclbench/internal/diagnose"
 	"ncclbench/internal/result"
-	"ncclbench/internal/tune"
+	"ncclbench/internal/run/tune"
+	"ncclbench/internal/verdict/diagnosis"
+	"ncclbench/internal/verdict/tuning"
 )
 
 var fakeLibraries = sync.OnceValues(func() (string, error) {
@@ -155,10 +156,10 @@ func TestDiagnoseCarriesOn(t *testing.T) {
 	for fault, problem := range map[string]string{"corrupt": "wrong data", "error": "fails", "lateerror": "fails", "hang": "fails"} {
 		// The fakes' speeds are noise, so the threshold leaves them out of it.
 		l := launch{args: "diagnose -e 64K -T 3 --threshold 100 --format json"}
-		var report diagnose.Report
+		var report diagnosis.Report
 		p := onFakes(t, l, "FAKE_FAULT="+fault, "FAKE_FAULT_GPU=2").run(t).exits(1)
 		if p.decode(&report); len(report.Suspects) != 1 || report.Suspects[0].GPU.Index != 2 || report.Suspects[0].Problem != problem ||
-			report.Observations[len(report.Observations)-1].Stage != diagnose.Together {
+			report.Observations[len(report.Observations)-1].Stage != diagnosis.Together {
 			p.fail("with %s, want GPU 2 alone named for %q, and the scan finished", fault, problem)
 		}
 	}
@@ -177,11 +178,11 @@ func TestAnUnfinishedScanKeepsTheLists(t *testing.T) {
 }
 
 func TestTuneTriesOnlyWhatIsEnabled(t *testing.T) {
-	var report tune.Report
+	var report tuning.Report
 	p := onFakes(t, launch{args: "tune all -g 2 -b 1K -e 2K --format json"}).run(t).exits(0)
 	p.decode(&report)
 	tried := report.Collectives[0].Tried
-	if len(report.Collectives) != len(tune.Collectives) || !slices.Contains(tried, tune.Setting{Algorithm: "Tree", Protocol: "LL"}) || !slices.Contains(tried, tune.Setting{Channels: 8}) ||
+	if len(report.Collectives) != len(tune.Collectives) || !slices.Contains(tried, tuning.Setting{Algorithm: "Tree", Protocol: "LL"}) || !slices.Contains(tried, tuning.Setting{Channels: 8}) ||
 		strings.Contains(p.stdout.String(), "LL128") {
 		p.fail("tried %v", tried)
 	}

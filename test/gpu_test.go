@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"ncclbench/internal/diagnose"
 	"ncclbench/internal/result"
-	"ncclbench/internal/tune"
+	"ncclbench/internal/verdict/diagnosis"
+	"ncclbench/internal/verdict/tuning"
 )
 
 // onGPU skips a test outside the GPU bundle, or on the wrong side of MPS.
@@ -149,7 +149,7 @@ func TestGPUDiagnose(t *testing.T) {
 	onGPU(t, true)
 	// Pairs that share one GPU disturb each other, so only a gross difference counts.
 	scan := sharing(t, 4, "diagnose -e 16M --threshold 60 --format json")
-	var report diagnose.Report
+	var report diagnosis.Report
 	if scan.run(t).exits(0).decode(&report); len(report.Observations) < 4+6+1 {
 		t.Errorf("only %d observations", len(report.Observations))
 	}
@@ -164,7 +164,7 @@ func TestGPUDiagnose(t *testing.T) {
 
 func TestGPUTune(t *testing.T) {
 	onGPU(t, true)
-	var report tune.Report
+	var report tuning.Report
 	if sharing(t, 2, "tune allreduce -e 4M -f 8 --format json").run(t).exits(0).decode(&report); len(report.Collectives[0].Tried) < 4 {
 		t.Fatalf("tried only %v", report.Collectives[0].Tried)
 	}

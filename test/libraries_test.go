@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"ncclbench/internal/tune"
+	"ncclbench/internal/verdict/tuning"
 )
 
 // seenByNCCL returns the value that the fake printed under a name, for each communicator that it made.
@@ -31,10 +31,10 @@ func TestTuneKeepsAPluginsGuard(t *testing.T) {
 	if 2*len(guarded) != len(seen) || slices.ContainsFunc(seen, func(value string) bool { return strings.Contains(value, ":") }) {
 		p.fail("the communicators saw NCCL_PROTO as %v", seen)
 	}
-	var report tune.Report
+	var report tuning.Report
 	p.decode(&report)
 	tried := report.Collectives[0].Tried
-	if !slices.Contains(tried, tune.Setting{Algorithm: "Tree"}) {
+	if !slices.Contains(tried, tuning.Setting{Algorithm: "Tree"}) {
 		p.fail("tried only %v", tried)
 	}
 	for _, setting := range tried {

@@ -114,7 +114,7 @@ func TestRefusalsUnderALauncher(t *testing.T) {
 
 func TestDifferentVersionsAreRefused(t *testing.T) {
 	other := filepath.Join(t.TempDir(), "ncclbench")
-	must(t, build(other, "-ldflags=-X ncclbench/internal/version.release=v0.0.1-other"))
+	must(t, build(other, "-ldflags=-X ncclbench/internal/base/version.release=v0.0.1-other"))
 	launch{by: openMPI(t), ranks: 2, args: "allreduce --backend mpi", each: func(rank int, command []string) []string {
 		return slices.Replace(command, 1, 2, []string{binary, other}[rank])
 	}}.run(t).complains(3, `different versions of ncclbench: .*v0.0.1-other \(rank 1 on`)

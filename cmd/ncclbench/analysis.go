@@ -1,16 +1,17 @@
 package main
 
 import (
-	"fmt"
+	"errors"
 	"io"
 
 	"github.com/spf13/cobra"
 
+	"ncclbench/internal/base/console"
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/base/outfile"
 	"ncclbench/internal/collective"
-	"ncclbench/internal/exit"
-	"ncclbench/internal/load"
-	"ncclbench/internal/outfile"
-	"ncclbench/internal/report"
+	"ncclbench/internal/format/load"
+	"ncclbench/internal/result"
 )
 
 // analysisCommands read saved results, and need no GPU and no MPI.
@@ -28,9 +29,9 @@ func (r *launchReader) addFlag(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&r.collective, "collective", "", "the collective of nccl-tests logs that name none (default: from the file's name)")
 }
 
-func (r *launchReader) read(cmd *cobra.Command, paths ...string) (launches []load.Launch, err error) {
+func (r *launchReader) read(paths ...string) (launches []result.Launch, err error) {
 	options := load.Options{SkipSamples: r.skipSamples}
-	options.Skipped = func(path string) { warnAbout(cmd, path, "skipped, as it is not a file of results") }
+	options.Skipped = func(path string) { warnAbout(path, "skipped, as it is not a file of results") }
 	if r.collective != "" {
 		if options.Collective, err = collective.Parse(r.collective); err != nil {
 			return nil, exit.Usagef("--collective: %v", err)
@@ -39,8 +40,8 @@ func (r *launchReader) read(cmd *cobra.Command, paths ...string) (launches []loa
 	return load.Paths(paths, options)
 }
 
-func warnAbout(cmd *cobra.Command, source, text string) {
-	fmt.Fprintln(cmd.ErrOrStderr(), report.Printable("ncclbench: "+source+": "+text))
+func warnAbout(source, text string) {
+	console.Error(errors.New(console.Printable(source + ": " + text)))
 }
 
 // writeIfAsked writes a file whose path is the value of a flag.

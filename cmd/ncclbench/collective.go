@@ -43,7 +43,7 @@ func aliases(c *collective.Collective) []string {
 // peerCommand stands in for one of nccl-tests' programs.
 func peerCommand(program string, c *collective.Collective) *cobra.Command {
 	f := new(sweepFlags)
-	f.request.Collectives, f.request.Peer = []*collective.Collective{c}, true
+	f.request.Collectives, f.request.AsNCCLTests = []*collective.Collective{c}, true
 	cmd := &cobra.Command{
 		Use: program,
 		Long: fmt.Sprintf(`This is ncclbench %s, with the defaults, method and output of nccl-tests:

@@ -6,9 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ncclbench/internal/compare"
-	"ncclbench/internal/exit"
-	"ncclbench/internal/page"
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/format/html"
+	"ncclbench/internal/format/text"
+	"ncclbench/internal/verdict/compare"
 )
 
 type compareFlags struct {
@@ -46,7 +47,7 @@ Exit codes: 0 pass, 1 regression, 2 bad input or launches that cannot be compare
 	flags.Var(percentWithin(0, 10_000).into(&f.options.Threshold), "threshold", "the smallest slowdown that matters (default 5%)")
 	f.options.Threshold = compare.DefaultThreshold
 	flags.Var(oneOf(compare.Allowances...).list(&f.options.Allow), "allow", "accept what is otherwise refused: "+strings.Join(compare.Allowances, ", "))
-	addFormatFlag(cmd, &f.format, compare.Formats())
+	addFormatFlag(cmd, &f.format, text.ComparisonFormats())
 	flags.StringVar(&f.html, "html", "", "also write a page with both sides to this `file`")
 	f.addFlag(cmd)
 	completeChoices(cmd, "allow", compare.Allowances)
@@ -54,11 +55,11 @@ Exit codes: 0 pass, 1 regression, 2 bad input or launches that cannot be compare
 }
 
 func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
-	baseline, err := f.read(cmd, args[0])
+	baseline, err := f.read(args[0])
 	if err != nil {
 		return err
 	}
-	candidate, err := f.read(cmd, args[1])
+	candidate, err := f.read(args[1])
 	if err != nil {
 		return err
 	}
@@ -66,10 +67,10 @@ func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := comparison.Write(cmd.OutOrStdout(), f.format); err != nil {
+	if err := text.WriteComparison(cmd.OutOrStdout(), comparison, f.format); err != nil {
 		return err
 	}
-	if err := writeIfAsked(f.html, func(w io.Writer) error { return page.Comparison(comparison).Write(w) }); err != nil {
+	if err := writeIfAsked(f.html, func(w io.Writer) error { return html.Comparison(comparison).Write(w) }); err != nil {
 		return err
 	}
 	return exit.Silently(comparison.ExitCode)

@@ -8,17 +8,20 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"ncclbench/internal/diagnose"
-	"ncclbench/internal/exit"
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/base/units"
+	"ncclbench/internal/format/html"
+	"ncclbench/internal/format/text"
 	"ncclbench/internal/result"
+	"ncclbench/internal/run/diagnose"
 	"ncclbench/internal/session"
-	"ncclbench/internal/units"
+	"ncclbench/internal/verdict/diagnosis"
 )
 
 type diagnoseFlags struct {
 	jobFlags
 	launchReader
-	options                       diagnose.Options
+	options                       diagnosis.Options
 	bytes                         *int64
 	from, hostfile, exclude, html string
 }
@@ -41,7 +44,7 @@ Exits 1 with a suspect or another finding, and 5 where the evidence cannot tell.
 	}
 	flags := cmd.Flags()
 	flags.Var(percent.into(&f.options.Threshold), "threshold", "how far below the healthy level is slow (default 10%)")
-	f.options.Threshold = diagnose.DefaultThreshold
+	f.options.Threshold = diagnosis.DefaultThreshold
 	flags.Var(rate.into(&f.options.MinBusBW), "min-busbw", "a pair below this is slow, whatever the others do")
 	flags.BoolVar(&f.options.AllPairs, "all-pairs", false, "try every pair, in about as many rounds as nodes, to find a bad link")
 	flags.VarP(size.optional(&f.bytes), "maxbytes", "e", "the size of a transfer (default 256M, or 4M with --backend mpi)")
@@ -76,7 +79,7 @@ func (f *diagnoseFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	f.Plan = live
 	f.Outputs = slices.DeleteFunc([]string{f.hostfile, f.exclude, f.html}, func(path string) bool { return path == "" })
-	deliver(&f.jobFlags, live.Report, func(r *diagnose.Report) error { return f.show(stdout, r) })
+	deliver(&f.jobFlags, live.Report, func(r *diagnosis.Report) error { return f.show(stdout, r) })
 	return session.Run(f.Options, live.Run)
 }
 
@@ -89,11 +92,11 @@ func (f *diagnoseFlags) runRecorded(cmd *cobra.Command) (err error) {
 	if err != nil {
 		return err
 	}
-	launches, err := f.read(cmd, f.from)
+	launches, err := f.read(f.from)
 	if err != nil {
 		return err
 	}
-	r, err := diagnose.FromLaunches(launches, f.options)
+	r, err := diagnosis.FromLaunches(launches, f.options)
 	if err == nil {
 		err = f.show(cmd.OutOrStdout(), r)
 	}
@@ -104,13 +107,13 @@ func (f *diagnoseFlags) runRecorded(cmd *cobra.Command) (err error) {
 }
 
 // show writes the lists of hosts only after a whole scan, since half of one clears and blames too few.
-func (f *diagnoseFlags) show(stdout io.Writer, r *diagnose.Report) error {
+func (f *diagnoseFlags) show(stdout io.Writer, r *diagnosis.Report) error {
 	if !r.Measured() {
-		return f.print(stdout, r)
+		return printVerdict(stdout, f.format, r, text.WriteDiagnosis)
 	}
 	var err error
 	if !r.Unfinished {
-		err = errors.Join(writeIfAsked(f.hostfile, r.WriteHostfile), writeIfAsked(f.exclude, r.WriteExclude))
+		err = errors.Join(writeIfAsked(f.hostfile, func(w io.Writer) error { return text.WriteHostfile(w, r) }), writeIfAsked(f.exclude, func(w io.Writer) error { return text.WriteExclude(w, r) }))
 	}
-	return errors.Join(err, writeIfAsked(f.html, r.WritePage), f.print(stdout, r))
+	return errors.Join(err, writeIfAsked(f.html, func(w io.Writer) error { return html.Diagnosis(r).Write(w) }), printVerdict(stdout, f.format, r, text.WriteDiagnosis))
 }

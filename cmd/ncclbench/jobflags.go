@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ncclbench/internal/exit"
-	"ncclbench/internal/job"
+	"ncclbench/internal/base/exit"
 	"ncclbench/internal/native"
+	"ncclbench/internal/plan/roster"
 	"ncclbench/internal/result"
 	"ncclbench/internal/session"
 )
@@ -33,7 +33,7 @@ func (f *jobFlags) add(cmd *cobra.Command, gpus int, formats []string) {
 	if gpus == 0 {
 		gpusHelp += " (default: all, or 1 with several processes)"
 	}
-	flags.VarP(whole(1, job.MaxThreads).into(&f.gpus), "ngpus", "g", gpusHelp)
+	flags.VarP(whole(1, roster.MaxThreads).into(&f.gpus), "ngpus", "g", gpusHelp)
 	flags.BoolVar(&f.ShareGPU, "share-gpu", false, "let ranks share a GPU, to try several ranks on one")
 	flags.Var(oneOf(result.NCCL, result.MPI).into(&f.Backend), "backend", "nccl, or mpi for MPI's own collectives on host memory")
 	addFormatFlag(cmd, &f.format, formats)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ncclbench/internal/nccltests"
+	"ncclbench/internal/format/nccltests"
 )
 
 func linksCommand() *cobra.Command {

@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"ncclbench/internal/base/console"
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/base/version"
 	"ncclbench/internal/collective"
-	"ncclbench/internal/exit"
-	"ncclbench/internal/job"
 	"ncclbench/internal/session"
-	"ncclbench/internal/version"
 )
 
 // MPI expects to be started and ended on the process's first thread.
@@ -42,7 +42,7 @@ func run(args []string) exit.Code {
 		}
 		return session.Refuse(err, library)
 	}
-	job.Complain(err)
+	console.Error(err)
 	return exit.CodeOf(err)
 }
 

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ncclbench/internal/exit"
-	"ncclbench/internal/load"
-	"ncclbench/internal/page"
-	"ncclbench/internal/report"
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/format/html"
+	"ncclbench/internal/format/text"
+	"ncclbench/internal/result"
 )
 
 type reportFlags struct {
@@ -37,7 +37,7 @@ stderr; the exit code only says whether the files could be read.`,
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	addFormatFlag(cmd, &f.format, report.Formats())
+	addFormatFlag(cmd, &f.format, text.Formats())
 	flags.Lookup("format").Usage += " (default: table, or nothing with --html or --svg)"
 	flags.StringVar(&f.html, "html", "", "write a page with charts to this `file`")
 	flags.StringVar(&f.svg, "svg", "", "write the first bandwidth chart to this `file`")
@@ -46,21 +46,21 @@ stderr; the exit code only says whether the files could be read.`,
 }
 
 func (f *reportFlags) run(cmd *cobra.Command, args []string) error {
-	launches, err := f.read(cmd, args...)
+	launches, err := f.read(args...)
 	if err != nil {
 		return err
 	}
 	for _, launch := range launches {
 		for _, caveat := range launch.Caveats() {
-			warnAbout(cmd, launch.Source, caveat)
+			warnAbout(launch.Source, caveat)
 		}
 	}
 	if f.format != "" || f.html+f.svg == "" {
-		if err := report.ShowAll(cmp.Or(f.format, "table"), cmd.OutOrStdout(), load.Runs(launches)); err != nil {
+		if err := text.ShowAll(cmp.Or(f.format, "table"), cmd.OutOrStdout(), result.Runs(launches)); err != nil {
 			return err
 		}
 	}
 	return cmp.Or(
-		writeIfAsked(f.html, func(w io.Writer) error { return page.Report(launches).Write(w) }),
-		writeIfAsked(f.svg, func(w io.Writer) error { return page.WriteFirstChart(w, launches) }))
+		writeIfAsked(f.html, func(w io.Writer) error { return html.Report(launches).Write(w) }),
+		writeIfAsked(f.svg, func(w io.Writer) error { return html.WriteFirstChart(w, launches) }))
 }

@@ -4,11 +4,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"ncclbench/internal/collective"
+	"ncclbench/internal/format/text"
 	"ncclbench/internal/plan"
-	"ncclbench/internal/report"
 	"ncclbench/internal/result"
+	"ncclbench/internal/run/smoke"
 	"ncclbench/internal/session"
-	"ncclbench/internal/smoke"
 )
 
 type smokeFlags struct {
@@ -44,11 +44,11 @@ func (f *smokeFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	f.Plan, f.Views = p, []report.View{report.AtEnd(func(run *result.Run) error {
+	f.Plan, f.Views = p, []result.View{result.AtEnd(func(run *result.Run) error {
 		if f.format == "json" {
 			return run.Write(stdout)
 		}
-		return smoke.WriteScreen(stdout, run)
+		return text.WriteSmoke(stdout, run)
 	})}
 	return session.Run(f.Options, func(rank *session.Rank) error { return smoke.Run(rank, *p) })
 }

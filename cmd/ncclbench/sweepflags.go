@@ -7,14 +7,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ncclbench/internal/base/exit"
 	"ncclbench/internal/collective"
-	"ncclbench/internal/exit"
-	"ncclbench/internal/job"
+	"ncclbench/internal/format/text"
 	"ncclbench/internal/plan"
-	"ncclbench/internal/report"
+	"ncclbench/internal/plan/roster"
 	"ncclbench/internal/result"
+	"ncclbench/internal/run/sweep"
 	"ncclbench/internal/session"
-	"ncclbench/internal/sweep"
 )
 
 const peerFormat = "nccl-tests"
@@ -51,7 +51,7 @@ func (f *sweepFlags) add(cmd *cobra.Command, collectives []*collective.Collectiv
 	flags.StringVar(&r.Counts, "counts", "", "one `weight` for each rank, as in 15,6,0")
 	flags.StringVar(&r.Skew, "skew", "", "weights by a `rule`: linear, hot[:RANK] or zipf[:SEED]")
 	flags.StringVar(&r.Matrix, "matrix", "", "`file` of the bytes that each rank (row) sends to each (column) in alltoallv")
-	formats := slices.DeleteFunc(report.Formats(), func(name string) bool { return name == format })
+	formats := slices.DeleteFunc(text.Formats(), func(name string) bool { return name == format })
 	f.jobFlags.add(cmd, 1, append([]string{format}, formats...))
 	flags.Var(rate.into(&m.MinBusBW), "min-busbw", "fail if a collective's largest size has less busbw")
 	flags.StringVar(&r.Split, "split", "", "run groups side by side, by `rule`: node, rail, or as in \"MOD 8\"")
@@ -72,7 +72,7 @@ func (f *sweepFlags) add(cmd *cobra.Command, collectives []*collective.Collectiv
 	flags.VarP(whole[int64](0, many).into(&m.Unalign), "unalign", "u", "start the buffers so many elements in")
 	flags.VarP(whole(0, 3).optional(&m.CTAPolicy), "cta_policy", "x", "NCCL's CTA policy: 0 default, 1 efficiency, 2 zero")
 	flags.VarP(zeroOrOne.into(&m.NullStream), "stream_null", "y", "use the null stream")
-	flags.VarP(whole(1, job.MaxThreads).into(&m.Threads), "nthreads", "t", "multiplies -g; every rank has a thread of its own")
+	flags.VarP(whole(1, roster.MaxThreads).into(&m.Threads), "nthreads", "t", "multiplies -g; every rank has a thread of its own")
 	flags.VarP(zeroOrOne.into(&m.ParallelInit), "parallel_init", "p", "have each thread join the communicator itself")
 	flags.VarP(zeroOrOne.into(&m.Tail), "per_iter_timing", "I", "add the tail latency of single operations")
 	flags.VarP(whole(0, many).into(&m.TailSkip), "per_iter_skip", "K", "leave the first iterations out of -I")
@@ -116,9 +116,9 @@ func (f *sweepFlags) run(cmd *cobra.Command, command string) error {
 		return exit.Usagef("-D above 0 and -V select nccl-tests' own sample kernels, which ncclbench does not have; leave them out")
 	}
 	r := f.request
-	r.Backend, r.PeerLayout, r.Method.GPUsPerThread = f.Backend, r.Peer || f.format == peerFormat || f.peerJSON != "", f.gpus
-	if f.Threads = r.Method.Threads * f.gpus; f.Threads > job.MaxThreads {
-		return exit.Usagef("-t times -g is %d, above the limit of %d ranks in a process", f.Threads, job.MaxThreads)
+	r.Backend, r.BothPlacements, r.Method.GPUsPerThread = f.Backend, r.AsNCCLTests || f.format == peerFormat || f.peerJSON != "", f.gpus
+	if f.Threads = r.Method.Threads * f.gpus; f.Threads > roster.MaxThreads {
+		return exit.Usagef("-t times -g is %d, above the limit of %d ranks in a process", f.Threads, roster.MaxThreads)
 	}
 	if r.Method.Explain && f.format == peerFormat && f.Save == "" {
 		return exit.Usagef("the nccl-tests layout has no column for --explain; add --format table, or --save")
@@ -131,9 +131,9 @@ func (f *sweepFlags) run(cmd *cobra.Command, command string) error {
 	if err != nil {
 		return err
 	}
-	f.Plan, f.Peer, f.NullStream, f.Views = []any{p, f.options.ReportMemory}, r.Peer, r.Method.NullStream, []report.View{report.New(f.format, stdout)}
+	f.Plan, f.AsNCCLTests, f.NullStream, f.Views = []any{p, f.options.ReportMemory}, r.AsNCCLTests, r.Method.NullStream, []result.View{text.New(f.format, stdout)}
 	if f.peerJSON != "" {
-		f.Views, f.Outputs = append(f.Views, report.PeerJSONFile(f.peerJSON)), []string{f.peerJSON}
+		f.Views, f.Outputs = append(f.Views, text.NCCLTestsJSONFile(f.peerJSON)), []string{f.peerJSON}
 	}
 	return session.Run(f.Options, func(rank *session.Rank) error { return sweep.Run(rank, p, f.options) })
 }

@@ -7,11 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ncclbench/internal/exit"
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/format/text"
 	"ncclbench/internal/plan"
 	"ncclbench/internal/result"
+	"ncclbench/internal/run/tune"
 	"ncclbench/internal/session"
-	"ncclbench/internal/tune"
+	"ncclbench/internal/verdict/tuning"
 )
 
 type tuneFlags struct {
@@ -45,7 +47,7 @@ is right. The collectives are ` + strings.Join(names, ", ") + ".",
 	addSizeFlags(cmd, &f.request)
 	addDataFlags(cmd, &f.request)
 	cmd.Flags().Var(percentWithin(0.001, 99).into(&f.threshold), "threshold", "the smallest gain worth a setting (default 5%)")
-	f.threshold = tune.DefaultThreshold
+	f.threshold = tuning.DefaultThreshold
 	f.add(cmd, 1, verdictFormats)
 	cmd.Flags().Lookup("backend").Hidden = true
 	return cmd
@@ -64,6 +66,6 @@ func (f *tuneFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	f.Plan, f.OwnChannelLimit = live, true
-	deliver(&f.jobFlags, live.Report, func(r *tune.Report) error { return f.print(stdout, r) })
+	deliver(&f.jobFlags, live.Report, func(r *tuning.Report) error { return printVerdict(stdout, f.format, r, text.WriteTuning) })
 	return session.Run(f.Options, live.Run)
 }

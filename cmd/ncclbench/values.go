@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"ncclbench/internal/units"
+	"ncclbench/internal/base/units"
 )
 
 // value is a flag that checks its text as it is set.

@@ -3,31 +3,30 @@ package main
 import (
 	"io"
 
-	"ncclbench/internal/report"
+	"ncclbench/internal/format/text"
 	"ncclbench/internal/result"
+	"ncclbench/internal/verdict"
 )
 
 // verdictFormats are those of the commands that answer a question and print no sweep.
 var verdictFormats = []string{"table", "json"}
 
-// A verdict is what a command prints and saves in place of a result file.
-type verdict interface {
-	Measured() bool
-	WriteText(io.Writer) error
-}
-
-func (f *jobFlags) print(stdout io.Writer, v verdict) error {
-	if f.format == "json" {
-		return report.WriteJSON(stdout, v)
+// printVerdict prints a verdict as JSON, or in words.
+func printVerdict[V any](stdout io.Writer, format string, v V, inWords func(io.Writer, V) error) error {
+	if format == "json" {
+		return text.WriteJSON(stdout, v)
 	}
-	return v.WriteText(stdout)
+	return inWords(stdout, v)
 }
 
-// deliver has a job save the verdict that draw makes of it as it goes, and show the last one.
-func deliver[V verdict](f *jobFlags, draw func(*result.Run) V, show func(V) error) {
+// deliver has a job save a verdict in place of a result file as it goes, and show the last one.
+func deliver[V interface{ Measured() bool }](
+	f *jobFlags, judge func(*result.Run, verdict.Envelope) V, show func(V) error,
+) {
+	verdictOf := func(run *result.Run) V { return judge(run, verdict.EnvelopeOf(run, text.Header(run))) }
 	f.Document = func(run *result.Run) (func(io.Writer) error, bool) {
-		v := draw(run)
-		return func(w io.Writer) error { return report.WriteJSON(w, v) }, v.Measured()
+		v := verdictOf(run)
+		return func(w io.Writer) error { return text.WriteJSON(w, v) }, v.Measured()
 	}
-	f.Views = []report.View{report.AtEnd(func(run *result.Run) error { return show(draw(run)) })}
+	f.Views = []result.View{result.AtEnd(func(run *result.Run) error { return show(verdictOf(run)) })}
 }

@@ -3,34 +3,33 @@
 package backend
 
 import (
+	"errors"
+	"time"
+
 	"ncclbench/internal/collective"
 	"ncclbench/internal/dtype"
-	"ncclbench/internal/group"
 	"ncclbench/internal/job"
 	"ncclbench/internal/native"
-	"ncclbench/internal/nccl"
 	"ncclbench/internal/pattern"
+	"ncclbench/internal/plan/group"
+	"ncclbench/internal/plan/placement"
 	"ncclbench/internal/result"
 )
 
 // Driver is a process's access to its devices.
 type Driver interface {
 	// Survey says what the process has found.
-	Survey() Survey
+	Survey() placement.Devices
 	// Configure comes once, before any Open, with the most ranks on any one device.
-	Configure(j *job.Job, sharers int) error
+	Configure(team *job.Team, sharers int) error
 	// Open makes a device the calling thread's.
 	Open(team *job.Team, index int) (Device, error)
 	// Transports lists the transports of the connections made so far, if they are known.
 	Transports() []string
-	// LogChoices turns on or off the record that Device.LastChoice reads, which
-	// slows every operation. No rank of the process may be working.
-	LogChoices(on bool)
-	// Enabled returns the algorithms and protocols of the communicators made since its last call, while choices were logged.
-	Enabled() []nccl.Enabled
 	// Settings returns the variables that affect speed, as the libraries see them now.
-	// A network plugin may set some while the first communicator is made.
 	Settings() map[string]string
+	// Tuner returns nil if the library has no choices to show or to change.
+	Tuner() Tuner
 	// NeedsClose reports whether the communicators must be closed before the process exits.
 	// That takes long, and only a profiler plugin needs it: it writes its files then.
 	NeedsClose() bool
@@ -38,25 +37,32 @@ type Driver interface {
 	Close() error
 }
 
-// Survey is what a process has found.
-type Survey struct {
-	Libraries result.Libraries
-	NCCL      nccl.Version
-	GPUs      []GPU
+// Tuner shows and changes how a library runs its collectives. It is the same for all ranks of a
+// process. None of them may be working during a call that changes something.
+type Tuner interface {
+	// LogChoices turns on or off the record that Device.LastChoice reads, which slows every operation.
+	LogChoices(on bool)
+	// Enabled returns the ways that the library itself allows, for the communicators that were
+	// made since the last call while choices were logged.
+	Enabled() []Way
+	// Locks says which choices the user or a plugin has already made.
+	Locks() Locks
+	// Force makes the next communicators use these ways. With none, the library chooses again.
+	// It never changes a choice that is locked.
+	Force(ways []Way)
+	// ChannelLimit returns the most channels that each of several ranks on one device may use.
+	ChannelLimit(sharers int) int
 }
 
-// GPU is a visible device.
-type GPU struct {
-	result.GPU
-	Compute int
+// Way is one way to run a collective. An empty algorithm or protocol leaves that to the library.
+type Way struct {
+	Collective, Algorithm, Protocol string
 }
 
-// Abilities is what every rank can do.
-type Abilities struct {
-	Backend string
-	NCCL    nccl.Version
-	// Compute is the compute capability times ten.
-	Compute int
+// Locks holds the settings that fix a choice for every communicator, each as NAME=VALUE.
+// A field is empty if that choice is free.
+type Locks struct {
+	Algorithm, Protocol, Channels string
 }
 
 // Device is one rank's memory, and its queue of work. It belongs to one thread.
@@ -72,6 +78,13 @@ type Device interface {
 	// Connect is called by every rank, and joins each to its group. An idle rank gets nil.
 	Connect(groups *group.Groups, options CommOptions) (Comm, error)
 
+	// Mark queues a marker behind the work so far. The rank counts as making progress
+	// each time that the device passes one.
+	Mark(comms []Comm) error
+	// Wait returns when all queued work is done. The work may be that of several communicators.
+	// Both stop early if one of comms fails or runs out of patience, and neither allocates.
+	Wait(comms []Comm) error
+
 	// Stamps makes room for so many stamps. Stamp queues one, and allocates nothing.
 	Stamps(count int) error
 	Stamp(index int) error
@@ -85,24 +98,27 @@ type Device interface {
 
 // CommOptions are the settings of one communicator.
 type CommOptions struct {
-	nccl.Config
+	// Patience, if set, bounds each wait, and allows the communicator to be aborted.
+	// When it runs out, the error has a Timeout method that returns true.
+	Patience time.Duration
+	// MinChannels and MaxChannels bound the channels of an operation. 0 leaves that to the library.
+	MinChannels, MaxChannels int
+	// CTAPolicy is the value of -x.
+	CTAPolicy *int
+	// MaxPeers promises that a rank sends to and receives from at most so many others. 0 promises nothing.
+	MaxPeers int
 	// PerThread has each thread join for itself, even where one call could join them all.
 	PerThread bool
 }
 
 // Comm is a rank's place in a communicator.
 type Comm interface {
-	// Register offers NCCL a buffer, and reports whether it was taken.
+	// Register offers the library a buffer, and reports whether it was taken.
 	Register(buffer native.Address, bytes int64, how result.Registration) (bool, error)
 	Prepare(call Call) (Op, error)
 	// Begin and End enclose operations that are to be launched as one.
 	Begin() error
 	End() error
-	// Mark queues a marker behind the work so far. The rank counts as making progress
-	// each time that the device passes one. It allocates nothing.
-	Mark() error
-	// Wait returns when all queued work is done. It allocates nothing.
-	Wait() error
 	// Close frees the communicator, together with its other ranks. Abort does so alone, at any time.
 	Close() error
 	Abort() error
@@ -151,4 +167,10 @@ type Op struct {
 	HasSteps bool
 	// Choice is set where there is no algorithm for the library to choose.
 	Choice *result.Choice
+}
+
+// IsTimeout reports whether an error only says that a communicator's patience ran out.
+func IsTimeout(err error) bool {
+	var timeout interface{ Timeout() bool }
+	return errors.As(err, &timeout) && timeout.Timeout()
 }

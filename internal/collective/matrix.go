@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"ncclbench/internal/units"
+	"ncclbench/internal/base/units"
 )
 
 // Limits on a matrix file. Every process holds the matrix, at 8 bytes a cell.

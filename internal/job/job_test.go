@@ -3,23 +3,23 @@ package job
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"regexp"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
-	"time"
 
-	"ncclbench/internal/exit"
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/job/exchange"
+	"ncclbench/internal/job/watchdog"
 )
 
 func TestThreadsExchangeAndAgree(t *testing.T) {
 	const threads = 4
 	var ending error
 	code := Run(Config{
+		Connect:  func() (exchange.Exchange, error) { return exchange.Alone, nil },
 		Prepare:  func() (int, error) { return threads, nil },
-		Conclude: func(err error, _ bool) error { ending = err; return exit.Silently(exit.CodeOf(err)) },
+		Watchdog: watchdog.Config{Conclude: func(err error, _ bool) error { ending = err; return exit.Silently(exit.CodeOf(err)) }},
 	}, func(team *Team) error {
 		for round := range 20 {
 			if team.Rank == round%threads {
@@ -34,32 +34,5 @@ func TestThreadsExchangeAndAgree(t *testing.T) {
 	})
 	if code != exit.Machine || !regexp.MustCompile(`^ranks 1-2 on \S+: trouble$`).MatchString(ending.Error()) {
 		t.Errorf("exit code %d, %v", code, ending)
-	}
-}
-
-func TestStallsAreExplained(t *testing.T) {
-	j := &Job{Roster: Roster{Threads: 2, Processes: []Process{{Host: "a"}, {Host: "b"}}}}
-	stalled := func(waiting ...bool) *state {
-		return &state{Stalled: true, Phases: []string{"x", "y"}, Waiting: waiting}
-	}
-	for want, r := range map[string]roll{
-		"ranks 2-3 on b stopped answering":                   {states: []*state{stalled(false, false), nil}, silent: []int{1}},
-		"ranks 2-3 on b stopped answering: the process died": {states: []*state{stalled(false, false), nil}, gone: []int{1}},
-		`itself is stuck\.`:                                  {states: []*state{stalled(false, false), stalled(false, false)}},
-		"the others wait for rank 3 on b, still y":           {states: []*state{stalled(true, true), stalled(true, false)}},
-		"^<nil>$": {states: []*state{stalled(true, true), {}}},
-	} {
-		if got := fmt.Sprint(r.stallError(j, &Phase{Name: "x"}, time.Second)); !regexp.MustCompile(want).MatchString(got) {
-			t.Errorf("got %q, want %q", got, want)
-		}
-	}
-}
-
-func TestInterfacesFollowNCCLsSetting(t *testing.T) {
-	for setting, want := range map[string]string{"": "eth0 eth01 ib0", "eth": "eth0 eth01", "=eth0,ib": "eth0", "^eth,docker": "ib0"} {
-		got := slices.DeleteFunc([]string{"docker0", "eth0", "eth01", "ib0"}, func(name string) bool { return !interfaceAllowed(name, setting) })
-		if strings.Join(got, " ") != want {
-			t.Errorf("%q allows %v", setting, got)
-		}
 	}
 }

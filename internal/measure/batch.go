@@ -34,7 +34,7 @@ func (t *trial) batch(iterations int, checked, stamped bool) (wall, cpu float32)
 	if iterations >= leadInFrom {
 		t.leadIn()
 	}
-	b.Barrier()
+	b.Team.Barrier()
 
 	started := time.Now()
 	queued, took := t.run(iterations, stamped)
@@ -48,7 +48,7 @@ func (t *trial) batch(iterations int, checked, stamped bool) (wall, cpu float32)
 // leadIn runs one operation that is not timed, as nccl-tests does before its batch.
 // Other cases and checks have run since this case's last batch.
 func (t *trial) leadIn() {
-	t.bench.Barrier() // a root takes longer over its checks, and the wait for it is no stall
+	t.bench.Team.Barrier() // a root takes longer over its checks, and the wait for it is no stall
 	started := time.Now()
 	t.launchOne(t.surplusOp)
 	t.wait()
@@ -98,7 +98,7 @@ func (t *trial) queue(iterations, perMarker int, stamped bool) (untimed time.Dur
 		if m.Blocking == result.UntimedBarrier {
 			t.wait()
 			arrived := time.Now()
-			b.Barrier()
+			b.Team.Barrier()
 			untimed += time.Since(arrived)
 		}
 		if done%perMarker == 0 && done < iterations {
@@ -119,7 +119,7 @@ func (t *trial) iteration() {
 			t.launch(1)
 			t.wait()
 			if m.Blocking == result.WaitAndBarrier {
-				t.bench.Barrier()
+				t.bench.Team.Barrier()
 			}
 		}
 	} else {
@@ -154,14 +154,14 @@ func (t *trial) launchOne(op backend.Op) {
 }
 
 func (t *trial) mark() {
-	if t.active && t.ok(t.task.Comm.Mark()) {
-		t.bench.Tick()
+	if t.active && t.ok(t.bench.Device.Mark(t.comms)) {
+		t.bench.Team.Tick()
 	}
 }
 
 func (t *trial) wait() {
-	if t.active && t.ok(t.task.Comm.Wait()) {
-		t.bench.Tick()
+	if t.active && t.ok(t.bench.Device.Wait(t.comms)) {
+		t.bench.Team.Tick()
 	}
 }
 

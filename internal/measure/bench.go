@@ -11,13 +11,12 @@ import (
 	"time"
 
 	"ncclbench/internal/backend"
-	"ncclbench/internal/group"
 	"ncclbench/internal/job"
 	"ncclbench/internal/native"
 	"ncclbench/internal/pattern"
 	"ncclbench/internal/plan"
+	"ncclbench/internal/plan/group"
 	"ncclbench/internal/result"
-	"ncclbench/internal/session"
 )
 
 const (
@@ -28,8 +27,14 @@ const (
 
 // Bench is one rank's means of measuring. Every rank calls its methods together.
 type Bench struct {
-	*session.Rank
-	Method result.Method
+	Team   *job.Team
+	Device backend.Device
+	// Tuner is only needed under Method.Explain.
+	Tuner backend.Tuner
+	// Sharers counts the ranks that divide the device's memory, this one among them.
+	Sharers  int
+	Recorder Recorder
+	Method   result.Method
 	// Tolerant makes an error in a group a Failure of that group, where it would otherwise end the job.
 	Tolerant bool
 	// FindsStalls has outcomes list their stalls.
@@ -49,6 +54,12 @@ type Bench struct {
 	usualTimes map[plan.Case]time.Duration
 	// shifts is room for the operations that are launched in one go.
 	shifts [256]int64
+}
+
+// Recorder keeps the launch's result. On ranks other than 0 its methods do nothing.
+type Recorder interface {
+	Record(change func(*result.Run))
+	Note(text string)
 }
 
 // Task is a case for groups of ranks to run side by side.
@@ -75,20 +86,22 @@ type Outcome struct {
 type Failure struct {
 	Group, Rank int
 	Message     string
+	// TimedOut is set if the rank only ran out of patience, so that the cause may lie with another.
+	TimedOut bool
 	// Fault is wrong data that the group saw before it failed. Only its first failure has it.
 	Fault *result.Fault
 }
 
 // Connect joins each rank to its group's communicator.
 func (b *Bench) Connect(groups *group.Groups, options backend.CommOptions) (backend.Comm, error) {
-	b.Enter(&job.Phase{Name: "setting up the communicator", SetUp: true})
+	b.Team.Enter(&job.Phase{Name: "setting up the communicator", SetUp: true})
 	started := time.Now()
 	comm, err := b.Device.Connect(groups, options)
 	if err != nil && !b.Tolerant {
-		b.Fail(err)
+		b.Team.Fail(err)
 	}
-	b.Barrier()
-	b.Record(func(run *result.Run) { run.Setup.Communicator += time.Since(started).Seconds() })
+	b.Team.Barrier()
+	b.Recorder.Record(func(run *result.Run) { run.Setup.Communicator += time.Since(started).Seconds() })
 	return comm, err
 }
 
@@ -96,7 +109,7 @@ func (b *Bench) measureOverhead() time.Duration {
 	quickest := maxOverhead
 	for range 8 {
 		started := time.Now()
-		b.Barrier()
+		b.Team.Barrier()
 		quickest = min(quickest, time.Since(started))
 	}
 	return waitCost + quickest
@@ -117,8 +130,8 @@ func (b *Bench) Measure(tasks []Task) []Outcome {
 	}
 
 	var judge *judge
-	if b.Rank.Rank == 0 {
-		judge = newJudge(tasks, b.Method, b.overhead, b.Node)
+	if b.Team.Rank == 0 {
+		judge = newJudge(tasks, b.Method, b.overhead, b.Team.Node)
 	}
 	judge.hearWarmUps(b.gatherTimes(warmUps))
 	for {
@@ -137,7 +150,7 @@ func (b *Bench) Measure(tasks []Task) []Outcome {
 		summaries = trial.summary().appendTo(summaries)
 		trial.dropGraphs()
 	}
-	outcomes := judge.outcomes(b.Gather(summaries), func(task int) []step { return trials[task].steps })
+	outcomes := judge.outcomes(b.Team.Gather(summaries), func(task int) []step { return trials[task].steps })
 	b.keep(outcomes)
 	return outcomes
 }
@@ -149,14 +162,14 @@ func (b *Bench) keep(outcomes []Outcome) {
 		for _, row := range outcome.Rows {
 			verified.Add(row.Verified)
 			if row.Fault != nil {
-				b.ReportWrongData(result.DescribeWrongData(row.Case, row.WrongElements, row.Fault))
+				b.Team.ReportWrongData(result.DescribeWrongData(row.Case, row.WrongElements, row.Fault))
 			}
 		}
 		if len(outcome.Failures) > 0 && !b.Tolerant {
-			b.Fail(fmt.Errorf("%s: %s", b.Where(outcome.Failures[0].Rank), outcome.Failures[0].Message))
+			b.Team.Fail(fmt.Errorf("%s: %s", b.Team.Where(outcome.Failures[0].Rank), outcome.Failures[0].Message))
 		}
 	}
-	b.Record(func(run *result.Run) { run.Verified.Add(verified) })
+	b.Recorder.Record(func(run *result.Run) { run.Verified.Add(verified) })
 }
 
 func (b *Bench) checksEveryBatch() bool { return b.Method.CheckEveryBatch && b.Method.Checks > 0 }
@@ -164,16 +177,16 @@ func (b *Bench) checksEveryBatch() bool { return b.Method.CheckEveryBatch && b.M
 // foundWrongData tells the job at once, since the next operation may never end.
 func (b *Bench) foundWrongData(description string) {
 	b.wrongData = cmp.Or(b.wrongData, description)
-	b.ReportWrongData(description)
+	b.Team.ReportWrongData(description)
 }
 
 // gatherTimes returns every rank's times on rank 0. Any wrong data that a rank has seen
 // travels behind them, in case the watchdogs could not pass it on.
 func (b *Bench) gatherTimes(times []byte) [][]byte {
-	records := b.Gather(append(times, b.wrongData...))
+	records := b.Team.Gather(append(times, b.wrongData...))
 	for _, record := range records {
 		if len(record) > len(times) {
-			b.ReportWrongData(string(record[len(times):]))
+			b.Team.ReportWrongData(string(record[len(times):]))
 		}
 	}
 	return records
@@ -181,11 +194,11 @@ func (b *Bench) gatherTimes(times []byte) [][]byte {
 
 // explain runs each trial once more with NCCL's log of choices on, which is off while timing.
 func (b *Bench) explain(trials []*trial) {
-	b.Once(func() { b.Driver.LogChoices(true) })
+	b.Team.Once(func() { b.Tuner.LogChoices(true) })
 	for _, t := range trials {
 		b.Device.LastChoice() // forget any that is left from before
 		t.once(false)
 		t.choice = cmp.Or(b.Device.LastChoice(), t.op.Choice)
 	}
-	b.Once(func() { b.Driver.LogChoices(false) })
+	b.Team.Once(func() { b.Tuner.LogChoices(false) })
 }

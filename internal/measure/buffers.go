@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"ncclbench/internal/backend"
+	"ncclbench/internal/base/units"
 	"ncclbench/internal/dtype"
 	"ncclbench/internal/job"
 	"ncclbench/internal/native"
 	"ncclbench/internal/result"
-	"ncclbench/internal/units"
 )
 
 const (
@@ -32,7 +32,7 @@ func (b *Bench) Room() (bytes int64, who string) {
 		tightest = least{slices.Min(all), slices.Index(all, slices.Min(all))}
 	}
 	tightest = job.Share(b.Team, tightest)
-	return max(0, tightest.Bytes) / units.MiB * units.MiB, b.Where(tightest.Rank)
+	return max(0, tightest.Bytes) / units.MiB * units.MiB, b.Team.Where(tightest.Rank)
 }
 
 // padding is what each buffer has beyond its capacity.
@@ -57,22 +57,22 @@ func (b *Bench) capacityFor(largest, room int64) int64 {
 // Allocate makes the two buffers that all cases share, and registers them with comm if the method says so.
 // largest is the largest size of any case, and room is what Room returned.
 func (b *Bench) Allocate(largest, room int64, comm backend.Comm) {
-	b.Enter(&job.Phase{Name: "allocating the buffers", SetUp: true})
+	b.Team.Enter(&job.Phase{Name: "allocating the buffers", SetUp: true})
 	started := time.Now()
 	b.capacity = b.capacityFor(largest, room)
 	bytes := b.capacity + b.padding()
 	for _, buffer := range []*native.Address{&b.send, &b.recv} {
 		var err error
 		if *buffer, err = b.Device.Allocate(bytes); err != nil {
-			b.Fail(err)
+			b.Team.Fail(err)
 		}
 	}
-	b.Barrier()
+	b.Team.Barrier()
 	if b.Method.Registration != result.Unregistered {
 		b.register(comm, bytes)
 	}
 	b.overhead = b.measureOverhead()
-	b.Record(func(run *result.Run) { run.Setup.Buffers = time.Since(started).Seconds() })
+	b.Recorder.Record(func(run *result.Run) { run.Setup.Buffers = time.Since(started).Seconds() })
 }
 
 func (b *Bench) register(comm backend.Comm, bytes int64) {
@@ -80,11 +80,20 @@ func (b *Bench) register(comm backend.Comm, bytes int64) {
 	for _, buffer := range []native.Address{b.send, b.recv} {
 		taken, err := comm.Register(buffer, bytes, b.Method.Registration)
 		if err != nil {
-			b.Fail(err)
+			b.Team.Fail(err)
 		}
 		all = all && taken
 	}
 	if slices.Contains(job.Collect(b.Team, all), false) {
-		b.Note("NCCL accepted -R but did not register the buffers on this system, so these are times of unregistered buffers")
+		b.Recorder.Note("NCCL accepted -R but did not register the buffers on this system, so these are times of unregistered buffers")
 	}
+}
+
+// FreeBytes returns the device's free memory.
+func (b *Bench) FreeBytes() int64 {
+	free, err := b.Device.FreeBytes()
+	if err != nil {
+		b.Team.Fail(err)
+	}
+	return free
 }

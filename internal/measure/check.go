@@ -85,8 +85,8 @@ func (t *trial) describeFault(
 		area = result.BesideOutput
 	}
 	fault := &result.Fault{
-		Rank:     b.Rank.Rank,
-		Host:     b.Host(b.Rank.Rank),
+		Rank:     b.Team.Rank,
+		Host:     b.Team.Host(b.Team.Rank),
 		Area:     area,
 		Offset:   inSlot - own.start,
 		Element:  (inSlot - own.start) / kind.Size(),

@@ -51,7 +51,7 @@ func (t *trial) eachContents(slots, seed int, use func(*contents)) {
 			slot++
 		}
 		use(c)
-		t.bench.Tick()
+		t.bench.Team.Tick()
 	}
 }
 

@@ -46,7 +46,7 @@ func (t *trial) dropGraphs() {
 	if t.graphs.iterations == 0 {
 		return
 	}
-	t.bench.Barrier()
+	t.bench.Team.Barrier()
 	for _, g := range []graph{t.graphs.surplus, t.graphs.last} {
 		if g.free != nil {
 			t.ok(g.free())

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"ncclbench/internal/collective"
-	"ncclbench/internal/group"
+	"ncclbench/internal/plan/group"
 	"ncclbench/internal/result"
 )
 
@@ -113,20 +113,15 @@ func (j *judge) hear(orders []order, records [][]byte) {
 
 // combine makes one time of those that ranks have at an offset in their records. It is NaN if any is.
 func combine(records [][]byte, offset int, ranks []int, across result.Across) float64 {
-	least, most, sum := math.Inf(1), 0.0, 0.0
+	combined := result.CombinedTime{Across: across}
 	for _, rank := range ranks {
-		value := float64(floatAt(records[rank], offset))
-		least, most, sum = min(least, value), max(most, value), sum+value
+		took := float64(floatAt(records[rank], offset))
+		if math.IsNaN(took) {
+			return took
+		}
+		combined.Add(took, 1)
 	}
-	switch {
-	case across == result.MeanRank || math.IsNaN(sum):
-		return sum / float64(len(ranks))
-	case across == result.FirstRank:
-		return float64(floatAt(records[ranks[0]], offset))
-	case across == result.Fastest:
-		return least
-	}
-	return most
+	return combined.Time
 }
 
 // tailIterations returns the length of each task's extra batch under -I, and otherwise nil.
@@ -163,7 +158,7 @@ func (t *judged) outcome(summaries []summary, steps []step) (outcome Outcome) {
 				continue
 			}
 			if rare.Failure != "" {
-				failures = append(failures, Failure{Group: group.Color, Rank: rank, Message: rare.Failure})
+				failures = append(failures, Failure{Group: group.Color, Rank: rank, Message: rare.Failure, TimedOut: rare.TimedOut})
 			}
 			stalls = append(stalls, rare.Stalls...)
 		}

@@ -19,7 +19,7 @@ import (
 //   - On one host, a batch is longer where 20 operations are so quick that starting and waiting
 //     would show. Across hosts it never is, since that would also hide the fill of a chain.
 const (
-	fullBatch = result.PeerIterations
+	fullBatch = result.NCCLTestsIterations
 
 	// maxShortError is how far the time from a short batch may lie from that of a full batch.
 	maxShortError = 0.015

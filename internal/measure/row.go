@@ -7,9 +7,9 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"ncclbench/internal/base/stats"
 	"ncclbench/internal/collective"
 	"ncclbench/internal/result"
-	"ncclbench/internal/stats"
 )
 
 // row is the result of group number g, given every rank's summary.
@@ -18,7 +18,7 @@ func (t *judged) row(g int, summaries []summary) result.Row {
 	times := stats.Summarize(t.samples[g])
 	row := result.Row{
 		Case:  result.Case{Series: t.Name(), Placement: t.Placement(), Bytes: shape.Bytes},
-		Count: shape.Count, Time: short(times.Median), Mean: short(times.Mean), Worst: short(times.Max),
+		Ranks: len(group.Ranks), Count: shape.Count, Time: short(times.Median), Mean: short(times.Mean), Worst: short(times.Max),
 		Iterations: t.iterations, Stop: t.stop, Check: result.Unchecked,
 		RankTimes: make([]float32, 0, len(group.Ranks)),
 	}

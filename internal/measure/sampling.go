@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"ncclbench/internal/base/stats"
 	"ncclbench/internal/result"
-	"ncclbench/internal/stats"
 )
 
 // How many batches are taken. length.go decides how long they are.
@@ -174,5 +174,5 @@ func (s *sampler) tailIterations() int {
 		return s.method.Iterations
 	}
 	affordable := s.method.MaxSeconds * 1e6 / (s.slowest * float64(s.method.Aggregate))
-	return s.method.TailSkip + int(min(max(affordable, result.PeerIterations), maxTailIterations))
+	return s.method.TailSkip + int(min(max(affordable, result.NCCLTestsIterations), maxTailIterations))
 }

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"ncclbench/internal/base/stats"
 	"ncclbench/internal/result"
-	"ncclbench/internal/stats"
 )
 
 const modelOverhead = 10

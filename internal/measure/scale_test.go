@@ -8,16 +8,17 @@ import (
 	"time"
 
 	"ncclbench/internal/backend"
+	"ncclbench/internal/base/units"
 	"ncclbench/internal/collective"
 	"ncclbench/internal/dtype"
-	"ncclbench/internal/group"
+	"ncclbench/internal/format/text"
 	"ncclbench/internal/job"
+	"ncclbench/internal/job/exchange"
+	"ncclbench/internal/job/watchdog"
 	"ncclbench/internal/pattern"
 	"ncclbench/internal/plan"
-	"ncclbench/internal/report"
+	"ncclbench/internal/plan/group"
 	"ncclbench/internal/result"
-	"ncclbench/internal/session"
-	"ncclbench/internal/units"
 )
 
 // countingComm counts launches and where they land, and does nothing else.
@@ -37,14 +38,19 @@ func (c countingComm) Prepare(backend.Call) (backend.Op, error) {
 
 func (countingComm) Begin() error { return nil }
 func (countingComm) End() error   { return nil }
-func (countingComm) Mark() error  { return nil }
-func (countingComm) Wait() error  { return nil }
+
+// idleDevice has always done its work.
+type idleDevice struct{ backend.Device }
+
+func (idleDevice) Mark([]backend.Comm) error { return nil }
+func (idleDevice) Wait([]backend.Comm) error { return nil }
 
 func TestBatchesRotateAndAllocateNothing(t *testing.T) {
-	config := job.Config{Prepare: func() (int, error) { return 1, nil }, Conclude: func(err error, _ bool) error { return err }}
+	config := job.Config{Connect: func() (exchange.Exchange, error) { return exchange.Alone, nil },
+		Prepare: func() (int, error) { return 1, nil }, Watchdog: watchdog.Config{Conclude: func(err error, _ bool) error { return err }}}
 	job.Run(config, func(team *job.Team) error {
 		for _, method := range []result.Method{{Aggregate: 1}, {Aggregate: 2}, {Aggregate: 300}, {Aggregate: 2, Blocking: result.WaitAndBarrier}} {
-			b := &Bench{Rank: &session.Rank{Team: team}, Method: method, capacity: 400}
+			b := &Bench{Team: team, Device: idleDevice{}, Method: method, capacity: 400}
 			comm := countingComm{shifts: map[int64]int{}}
 			task := Task{Case: plan.Case{Series: plan.Series{Collective: collective.AllReduce, Type: dtype.Float}, Size: 100}, Groups: group.Whole(1), Comm: &comm}
 			trial := b.newTrial(task, nil)
@@ -79,7 +85,7 @@ func simulateSweep(b *testing.B, c *collective.Collective, ranks int) {
 	request := plan.Request{Collectives: []*collective.Collective{c}, Method: result.Method{Aggregate: 1, Cycles: 1, Checks: 1, MaxSeconds: DefaultBudget(56)}}
 	p, _ := request.Resolve(plan.NoVariables)
 	groups := group.Whole(ranks)
-	series, _, _ := p.Expand(backend.Abilities{}, groups.Sizes())
+	series, _, _ := p.Expand(plan.Abilities{}, groups.Sizes())
 	var tasks []Task
 	var source pattern.Source
 	for _, c := range p.Cases(series[0], p.Sizes(units.GiB), groups.Sizes()) {
@@ -122,7 +128,7 @@ func simulateSweep(b *testing.B, c *collective.Collective, ranks int) {
 		run.Results = append(run.Results, outcome.Rows...)
 	}
 	for _, format := range []string{"table", "json"} {
-		if err := report.ShowAll(format, io.Discard, []*result.Run{run}); err != nil {
+		if err := text.ShowAll(format, io.Discard, []*result.Run{run}); err != nil {
 			b.Fatal(err)
 		}
 	}

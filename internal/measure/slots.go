@@ -2,7 +2,7 @@ package measure
 
 import (
 	"ncclbench/internal/backend"
-	"ncclbench/internal/units"
+	"ncclbench/internal/base/units"
 )
 
 // Operations move through the buffers, as those of nccl-tests do, so that caches do not flatter them.

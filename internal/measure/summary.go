@@ -5,8 +5,9 @@ import (
 	"encoding/json"
 	"math"
 
+	"ncclbench/internal/backend"
+	"ncclbench/internal/base/stats"
 	"ncclbench/internal/result"
-	"ncclbench/internal/stats"
 )
 
 // summary is one rank's last word on a task. What every rank has is packed, as
@@ -26,6 +27,7 @@ type rare struct {
 	Choice    *result.Choice `json:",omitempty"`
 	Each      []float32      `json:",omitempty"`
 	Stalls    []stall        `json:",omitempty"`
+	TimedOut  bool           `json:",omitempty"`
 	Failure   string         `json:",omitempty"`
 }
 
@@ -42,7 +44,7 @@ func (t *trial) summary() summary {
 		r.Choice = t.choice
 	}
 	if err := t.lost[t.task.Comm]; err != nil {
-		r.Failure = err.Error()
+		r.Failure, r.TimedOut = err.Error(), backend.IsTimeout(err)
 	}
 	if r.Wrong > 0 || r.Choice != nil || r.Each != nil || len(r.Stalls) > 0 || r.Failure != "" {
 		s.rare = &r

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"ncclbench/internal/backend"
+	"ncclbench/internal/base/units"
 	"ncclbench/internal/collective"
 	"ncclbench/internal/job"
 	"ncclbench/internal/result"
-	"ncclbench/internal/units"
 )
 
 // trial is one rank's part in a task. A rank that has none, or whose
@@ -20,6 +20,8 @@ type trial struct {
 	call  backend.Call
 	// op runs in a slot of its own, and surplusOp is for the operations that have none.
 	op, surplusOp backend.Op
+	// comms are the communicators that the operations use, all of which a wait must watch.
+	comms []backend.Comm
 	// active is set while the rank has work in the task.
 	active bool
 	// lost holds the error of each communicator that has failed in this measurement.
@@ -57,8 +59,8 @@ func (b *Bench) newTrial(task Task, lost map[backend.Comm]error) *trial {
 		starting: &job.Phase{Name: "warming up and checking " + name, SetUp: true},
 		running:  &job.Phase{Name: "timing " + name},
 	}
-	b.Enter(t.starting)
-	own, place := task.Groups.Find(b.Rank.Rank)
+	b.Team.Enter(t.starting)
+	own, place := task.Groups.Find(b.Team.Rank)
 	var shape *collective.Shape
 	if own != nil && task.Comm != nil {
 		shape = task.Shape(len(own.Ranks))
@@ -74,6 +76,7 @@ func (b *Bench) newTrial(task Task, lost map[backend.Comm]error) *trial {
 	if task.WithinWorld {
 		t.call.Peers = own.Ranks
 	}
+	t.comms = []backend.Comm{task.Comm}
 	t.prepare()
 	return t
 }
@@ -100,7 +103,7 @@ func (t *trial) prepare() {
 // name returns the case as results name it. The rank must have work in it.
 func (t *trial) name() result.Case {
 	name := result.Case{Series: t.task.Name(), Placement: t.task.Placement(), Bytes: t.call.Shape.Bytes}
-	own, _ := t.task.Groups.Find(t.bench.Rank.Rank)
+	own, _ := t.task.Groups.Find(t.bench.Team.Rank)
 	name.Group = own.Color
 	return name
 }
@@ -111,7 +114,7 @@ func (t *trial) ok(err error) bool {
 		return true
 	}
 	if !t.bench.Tolerant {
-		t.bench.Fail(err)
+		t.bench.Team.Fail(err)
 	}
 	if t.lost[t.task.Comm] == nil {
 		t.lost[t.task.Comm] = err
@@ -122,7 +125,7 @@ func (t *trial) ok(err error) bool {
 
 // enter starts a step of the trial, and notices if another trial has lost its communicator.
 func (t *trial) enter(phase *job.Phase) {
-	t.bench.Enter(phase)
+	t.bench.Team.Enter(phase)
 	t.active = t.active && t.lost[t.task.Comm] == nil
 }
 
@@ -135,7 +138,7 @@ func (t *trial) noteStep(started time.Time, took time.Duration, operations int) 
 // finishStep keeps the time of a call or a batch, and waits until every rank has finished it.
 // A rank that went on at once would disturb those that are still being timed.
 func (t *trial) finishStep(started time.Time, took time.Duration, operations int) {
-	t.bench.Barrier()
+	t.bench.Team.Barrier()
 	t.noteStep(started, took, operations)
 	// The kernels of an aborted communicator run on without waiting for their data. If it were
 	// aborted before the barrier, another rank could receive their garbage and report wrong data.

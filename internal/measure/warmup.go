@@ -29,7 +29,7 @@ func (t *trial) once(checked bool) time.Duration {
 	if checked {
 		c = t.startCheck(0)
 	}
-	t.bench.Barrier()
+	t.bench.Team.Barrier()
 	started := time.Now()
 	t.launchOne(t.op)
 	t.wait()

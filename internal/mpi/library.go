@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ncclbench/internal/launcher"
+	"ncclbench/internal/job/launcher"
 	"ncclbench/internal/native"
 )
 

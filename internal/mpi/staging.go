@@ -1,8 +1,8 @@
 package mpi
 
 import (
+	"ncclbench/internal/base/units"
 	"ncclbench/internal/native"
-	"ncclbench/internal/units"
 )
 
 // staging is the memory through which records go to and from MPI.

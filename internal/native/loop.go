@@ -13,18 +13,46 @@ type Loop struct {
 	shifts []int64
 	// call and shift are the indexes of what comes next.
 	call, shift int
-	resume      Call
+	// resume goes on from the indexes. It returns the first result that is not 0, or 0 at the end.
+	resume func() int32
+	// shifted is where resumeInGo puts together each call.
+	shifted Call
 }
 
-// resumeAddress is where the assembly for `int32_t resume(Loop *)` starts. It goes on
-// from the loop's indexes, and returns the first result that is not 0, or 0 at the end.
+// resumeAddress is where the assembly for `int32_t resume(Loop *)` starts.
+// It is 0 on a processor for which there is none.
 var resumeAddress uintptr
 
 // Loop returns a loop over the program.
 func (p Program) Loop() *Loop {
 	l := &Loop{calls: p}
-	l.resume = Prepare(Func{address: resumeAddress}, nil, reflect.ValueOf(l).Pointer())
+	l.resume = l.resumeInGo
+	if resumeAddress != 0 {
+		inAssembly := Prepare(Func{address: resumeAddress}, nil, reflect.ValueOf(l).Pointer())
+		l.resume = inAssembly.Invoke
+	}
 	return l
+}
+
+// resumeInGo does what the assembly does, but makes a trip from Go to C for each call.
+func (l *Loop) resumeInGo() int32 {
+	for l.shift < len(l.shifts) {
+		l.shifted = l.calls[l.call]
+		for place := range l.shifted.args {
+			if l.shifted.buffers&(1<<place) != 0 {
+				l.shifted.args[place] += uintptr(l.shifts[l.shift])
+			}
+		}
+		l.call++
+		if l.call == len(l.calls) {
+			l.call = 0
+			l.shift++
+		}
+		if code := l.shifted.Invoke(); code != 0 {
+			return code
+		}
+	}
+	return 0
 }
 
 // Run runs the program once for each shift, with its buffers moved on by so many
@@ -34,7 +62,7 @@ func (l *Loop) Run(shifts []int64) error {
 		return nil
 	}
 	l.shifts, l.call, l.shift = shifts, 0, 0
-	for code := l.resume.Invoke(); code != 0; code = l.resume.Invoke() {
+	for code := l.resume(); code != 0; code = l.resume() {
 		last := &l.calls[(l.call+len(l.calls)-1)%len(l.calls)]
 		if err := last.outcome(code); err != nil {
 			return err

@@ -3,6 +3,7 @@ package native
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -78,4 +79,50 @@ func BenchmarkCall(b *testing.B) {
 			_ = call.Run()
 		}
 	})
+}
+
+// randomProgram prints its arguments into memory, copies there, and sometimes fails.
+func randomProgram(seed uint64, at Address, results *[]int32) (program Program) {
+	random := rand.New(rand.NewPCG(seed, 0))
+	status := func(_ string, code int32) error {
+		*results = append(*results, code)
+		if random.IntN(20) == 0 {
+			return errors.New("a planted failure")
+		}
+		return nil
+	}
+	place := func() Address { return at.Add(random.Int64N(1000)) }
+	format := []byte("%lx %lx %lx %lx %lx %lx %lx %lx %lx\x00")
+	for range random.IntN(6) {
+		args := []any{place(), 200, format}
+		for range 9 {
+			args = append(args, []any{random.Int64(), Address(random.Uint32())}[random.IntN(2)])
+		}
+		calls := []Call{
+			Prepare(process.Func("snprintf"), status, args...),
+			Prepare(process.Func("memcmp"), status, place(), place(), random.IntN(3)),
+			Copy(place().Add(2000), place(), random.Int64N(100)),
+		}
+		program = append(program, calls[random.IntN(len(calls))])
+	}
+	return program
+}
+
+func TestTheAssemblyLoopDoesWhatItsGoTwinDoes(t *testing.T) {
+	memory := mapped(t, "")
+	trace := func(seed uint64, inGo bool) string {
+		clear(memory)
+		var results []int32
+		loop := randomProgram(seed, AddressOf(memory), &results).Loop()
+		if inGo {
+			loop.resume = loop.resumeInGo
+		}
+		err := loop.Run([]int64{0, 300, 7, 500}[:seed%5])
+		return fmt.Sprintf("%v at call %d of shift %d, after %v, leaving %q", err, loop.call, loop.shift, results, memory)
+	}
+	for seed := range uint64(500) {
+		if got, want := trace(seed, false), trace(seed, true); got != want {
+			t.Fatalf("seed %d: the assembly gave\n%.500s\nand Go gave\n%.500s", seed, got, want)
+		}
+	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ncclbench/internal/units"
+	"ncclbench/internal/base/units"
 )
 
 // ReserveStdout returns a private copy of standard output, and sends whatever

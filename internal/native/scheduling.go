@@ -16,16 +16,17 @@ func Yield() { _, _, _ = unix.Syscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 // QuietRuntime keeps Go's own threads from interrupting a rank that shares their core.
 // While a thread is busy in C, Go's monitor wakes thousands of times a second; as a batch
 // thread it waits for its turn instead. Go's threads have no mark, so this takes all but the
-// process's first, and must come before a library is loaded. Where it is not allowed, nothing changes.
-func QuietRuntime() {
+// process's first, and must come before a library is loaded. It reports whether the system allowed it.
+func QuietRuntime() (changed bool) {
 	threads, _ := os.ReadDir("/proc/self/task")
 	for _, entry := range threads {
 		thread, _ := strconv.Atoi(entry.Name())
 		if policy, err := unix.SchedGetAttr(thread, 0); err == nil && policy.Policy == unix.SCHED_NORMAL && thread != os.Getpid() {
 			policy.Policy = unix.SCHED_BATCH
-			_ = unix.SchedSetAttr(thread, policy, 0)
+			changed = unix.SchedSetAttr(thread, policy, 0) == nil || changed
 		}
 	}
+	return changed
 }
 
 // ClaimThread locks the goroutine to its thread, and exempts that thread,

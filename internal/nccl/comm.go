@@ -7,6 +7,7 @@ import (
 	"time"
 	"unsafe"
 
+	"ncclbench/internal/base/ncclversion"
 	"ncclbench/internal/native"
 )
 
@@ -46,7 +47,7 @@ type Config struct {
 func (c Config) native() *config {
 	const unset = configUndefined
 	n := &config{
-		size: unsafe.Sizeof(config{}), magic: configMagic, version: uint32(WithMaxP2PPeers),
+		size: unsafe.Sizeof(config{}), magic: configMagic, version: uint32(ncclversion.WithMaxP2PPeers),
 		blocking: unset, cgaClusterSize: unset, splitShare: unset, trafficClass: unset,
 		collnetEnable: unset, ctaPolicy: unset, shrinkShare: unset, nvlsCTAs: unset,
 		channelsPerNetPeer: unset, nvlinkCentricSched: unset, graphUsageMode: unset, rmaContexts: unset,
@@ -61,6 +62,17 @@ func (c Config) native() *config {
 	}
 	return n
 }
+
+// TimeoutError says that a communicator's patience ran out.
+type TimeoutError struct {
+	What  string
+	After time.Duration
+}
+
+func (e *TimeoutError) Error() string { return fmt.Sprintf("%s did not finish in %s", e.What, e.After) }
+
+// Timeout marks the error as a timeout, as the standard library's errors do.
+func (*TimeoutError) Timeout() bool { return true }
 
 // Comm is one rank's communicator.
 type Comm struct {
@@ -115,7 +127,7 @@ func (l *Library) JoinAll(devices []int32) ([]*Comm, error) {
 func (c *Comm) status(function string, code int32) error {
 	for started := time.Now(); code == inProgress; code = c.state[0] {
 		if c.patience > 0 && time.Since(started) > c.patience {
-			return fmt.Errorf("%s did not finish in %s", function, c.patience)
+			return &TimeoutError{What: function, After: c.patience}
 		}
 		native.Yield()
 		if err := c.query.Run(); err != nil {

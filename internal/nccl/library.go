@@ -10,37 +10,15 @@ import (
 	"strings"
 	"unsafe"
 
-	"ncclbench/internal/launcher"
+	"ncclbench/internal/base/ncclversion"
+	"ncclbench/internal/job/launcher"
 	"ncclbench/internal/native"
 )
-
-// Version is NCCL's version code: 22803 is 2.28.3.
-type Version int
-
-// The versions that brought what ncclbench uses.
-const (
-	Oldest            Version = 21700 // a config with channel counts
-	WithRegistration  Version = 21900
-	WithFP8           Version = 22400
-	WithScopedAlgo    Version = 22400 // NCCL_ALGO=allreduce:tree
-	WithWindows       Version = 22700
-	WithCTAPolicy     Version = 22700
-	WithZeroCTAPolicy Version = 22800
-	WithSharedGPU     Version = 23000
-	WithMaxP2PPeers   Version = 23000
-)
-
-func (v Version) String() string {
-	if v < 10000 { // before 2.9 the minor version had one digit
-		return fmt.Sprintf("%d.%d.%d", v/1000, v%1000/100, v%100)
-	}
-	return fmt.Sprintf("%d.%d.%d", v/10000, v%10000/100, v%100)
-}
 
 // Library is a loaded NCCL.
 type Library struct {
 	Path    string
-	Version Version
+	Version ncclversion.Version
 
 	native *native.Library
 }
@@ -78,9 +56,9 @@ func Load(named string) (*Library, error) {
 	}
 	var version int32
 	loaded.Func("ncclGetVersion").Call(uintptr(unsafe.Pointer(&version)))
-	l := &Library{Path: loaded.PathOf("ncclGetVersion"), Version: Version(version), native: loaded}
-	if l.Version < Oldest {
-		return nil, fmt.Errorf("%s is NCCL %s; install %s or later, or name one with --nccl-lib", l.Path, l.Version, Oldest)
+	l := &Library{Path: loaded.PathOf("ncclGetVersion"), Version: ncclversion.Version(version), native: loaded}
+	if l.Version < ncclversion.Oldest {
+		return nil, fmt.Errorf("%s is NCCL %s; install %s or later, or name one with --nccl-lib", l.Path, l.Version, ncclversion.Oldest)
 	}
 	return l, nil
 }
@@ -130,3 +108,14 @@ func (l *Library) failure(function string, code int32) error {
 const hiddenGPUAdvice = "NCCL tried to reach another GPU of this host, which is hidden from this process. " +
 	"Slurm hides it when it binds one GPU to each task. " +
 	"Add --gpu-bind=none to srun, or ask for GPUs with --gpus-per-node"
+
+// LogReset returns a function that makes NCCL read its log settings again, or nil if NCCL has none.
+func (l *Library) LogReset() func() {
+	// NCCL has announced that it will remove the first name.
+	for _, name := range []string{"ncclResetDebugInit", "ncclResetDebugInitInternal"} {
+		if reset := l.native.Func(name); reset.Exists() {
+			return func() { reset.Call() }
+		}
+	}
+	return nil
+}

@@ -85,13 +85,13 @@ func (p *Plan) Cases(s Series, sizes []int64, groupSizes []int) []Case {
 	var cases []Case
 	var after int64
 	for _, size := range sizes {
-		c := Case{Series: s, Size: size, after: after, always: p.Peer}
+		c := Case{Series: s, Size: size, after: after, always: p.AsNCCLTests}
 		after = size
 		if !slices.ContainsFunc(groupSizes, func(ranks int) bool { return c.Shape(ranks) != nil }) {
 			continue
 		}
 		cases = append(cases, c)
-		if c.InPlace = true; c.Checkable() || p.PeerLayout {
+		if c.InPlace = true; c.Checkable() || p.BothPlacements {
 			cases = append(cases, c)
 		}
 	}

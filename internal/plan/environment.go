@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"ncclbench/internal/collective"
-	"ncclbench/internal/group"
+	"ncclbench/internal/plan/group"
 )
 
 // Environment is the part of a plan that nccl-tests' variables can set. A flag overrides its variable.

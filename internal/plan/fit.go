@@ -6,17 +6,16 @@ import (
 	"fmt"
 	"slices"
 
-	"ncclbench/internal/backend"
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/base/ncclversion"
+	"ncclbench/internal/base/units"
 	"ncclbench/internal/collective"
-	"ncclbench/internal/exit"
-	"ncclbench/internal/nccl"
 	"ncclbench/internal/result"
-	"ncclbench/internal/units"
 )
 
 // Expand lists the series that groups of the given sizes, in ascending order, can
 // run, and those that they cannot. A collective that was named must have one that can.
-func (p *Plan) Expand(abilities backend.Abilities, groupSizes []int) (series []Series, skipped []result.Skip, err error) {
+func (p *Plan) Expand(abilities Abilities, groupSizes []int) (series []Series, skipped []result.Skip, err error) {
 	if err := errors.Join(p.checkRanks(groupSizes), p.checkLibrary(abilities)); err != nil {
 		return nil, nil, exit.Usagef("%v", err)
 	}
@@ -33,7 +32,7 @@ func (p *Plan) Expand(abilities backend.Abilities, groupSizes []int) (series []S
 	return series, skipped, nil
 }
 
-func (p *Plan) expand(c *collective.Collective, abilities backend.Abilities, groupSizes []int) (can []Series, cannot []result.Skip) {
+func (p *Plan) expand(c *collective.Collective, abilities Abilities, groupSizes []int) (can []Series, cannot []result.Skip) {
 	sizes, skew := p.Sizes(p.Method.MaxBytes), p.Traffic.Label(c)
 	for _, t := range p.Types {
 		for _, op := range p.opsOf(c) {
@@ -72,7 +71,7 @@ func (p *Plan) checkRanks(groupSizes []int) error {
 		}
 	}
 	largest := slices.Max(groupSizes)
-	if rows := len(p.Traffic.Matrix); rows > largest && !p.Peer {
+	if rows := len(p.Traffic.Matrix); rows > largest && !p.AsNCCLTests {
 		return fmt.Errorf("the matrix has %d rows for %s; give one row and one column a rank", rows, units.Count(largest, "rank"))
 	}
 	if need := p.matrixBytes(groupSizes); p.FirmMax && need > p.Method.MaxBytes {
@@ -81,17 +80,17 @@ func (p *Plan) checkRanks(groupSizes []int) error {
 	return p.checkCount(largest)
 }
 
-func (p *Plan) checkLibrary(a backend.Abilities) error {
+func (p *Plan) checkLibrary(a Abilities) error {
 	m := p.Method
 	for _, need := range []struct {
 		holds   bool
 		flag    string
-		version nccl.Version
+		version ncclversion.Version
 	}{
-		{m.Registration == result.Local, "-R 1", nccl.WithRegistration},
-		{m.Registration == result.Symmetric, "-R 2", nccl.WithWindows},
-		{m.CTAPolicy != nil, "-x", nccl.WithCTAPolicy},
-		{valueOr(m.CTAPolicy, 0) > 1, "-x above 1", nccl.WithZeroCTAPolicy},
+		{m.Registration == result.Local, "-R 1", ncclversion.WithRegistration},
+		{m.Registration == result.Symmetric, "-R 2", ncclversion.WithWindows},
+		{m.CTAPolicy != nil, "-x", ncclversion.WithCTAPolicy},
+		{valueOr(m.CTAPolicy, 0) > 1, "-x above 1", ncclversion.WithZeroCTAPolicy},
 	} {
 		if need.holds && a.NCCL < need.version {
 			return fmt.Errorf("%s needs NCCL %s or later, not %s", need.flag, need.version, a.NCCL)
@@ -116,7 +115,7 @@ func (p *Plan) Fit(room int64, who string, groupSizes []int) (sizes []int64, buf
 	}
 	if wanted := max(matrix, slices.Max(sizes)); wanted <= room {
 		return sizes, wanted, "", nil
-	} else if room == 0 || matrix > room || !p.Peer && (p.FirmMax || p.FirmMin && p.Method.MinBytes > room) {
+	} else if room == 0 || matrix > room || !p.AsNCCLTests && (p.FirmMax || p.FirmMin && p.Method.MinBytes > room) {
 		return nil, 0, "", DoesNotFit(wanted, room, who)
 	}
 	sizes = p.Sizes(room)

@@ -5,10 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"ncclbench/internal/backend"
+	"ncclbench/internal/base/units"
 	"ncclbench/internal/collective"
 	"ncclbench/internal/result"
-	"ncclbench/internal/units"
 )
 
 func resolve(t *testing.T, r Request) *Plan {
@@ -31,8 +30,8 @@ func TestSizes(t *testing.T) {
 		"[4294967296]":           {MinBytes: size(4 * units.GiB)},
 		"[0 1 2 4]":              {MinBytes: size(0), MaxBytes: size(5)},
 		"[8 18 28]":              {MaxBytes: size(30), StepBytes: size(10)},
-		"[33554432]":             {Peer: true},
-		"[32505856 33554432]":    {Peer: true, MinBytes: size(31 * units.MiB)},
+		"[33554432]":             {AsNCCLTests: true},
+		"[32505856 33554432]":    {AsNCCLTests: true, MinBytes: size(31 * units.MiB)},
 		"[33554432 67108864]":    {Backend: result.MPI, MinBytes: size(32 * units.MiB)},
 		"[16384 35184372072448]": {MinBytes: size(16384), MaxBytes: size(units.MaxBytes), StepFactor: size(1<<31 - 1)},
 	} {
@@ -44,8 +43,8 @@ func TestSizes(t *testing.T) {
 
 func TestEmptyAndRepeatedSizesAreLeftOut(t *testing.T) {
 	for peer, want := range map[bool]string{false: "[64 128]", true: "[0 0 64 64 128]"} {
-		p := resolve(t, Request{Peer: peer, MinBytes: size(8), MaxBytes: size(128), StepBytes: size(30)})
-		series, _, err := p.Expand(backend.Abilities{}, []int{4})
+		p := resolve(t, Request{AsNCCLTests: peer, MinBytes: size(8), MaxBytes: size(128), StepBytes: size(30)})
+		series, _, err := p.Expand(Abilities{}, []int{4})
 		var got []int64
 		for _, c := range p.Cases(series[0], p.Sizes(128), []int{4}) {
 			if c.InPlace {
@@ -68,7 +67,7 @@ func TestFit(t *testing.T) {
 		{Request{MaxBytes: size(120 * units.MiB)}, "67108864  <nil>"},
 		{Request{MaxBytes: size(units.GiB)}, "The largest size that fits is 100M"},
 		{Request{MinBytes: size(128 * units.MiB)}, "does not fit"},
-		{Request{Peer: true, MinBytes: size(units.GiB)}, "104857600 sizes stop"},
+		{Request{AsNCCLTests: true, MinBytes: size(units.GiB)}, "104857600 sizes stop"},
 	} {
 		_, buffer, note, err := resolve(t, c.request).Fit(room, "rank 0", []int{2})
 		if got := fmt.Sprintln(buffer, note, err); !strings.Contains(got, c.want) {
@@ -78,7 +77,7 @@ func TestFit(t *testing.T) {
 }
 
 func TestWhatCannotRunIsSkippedOnlyUnderAll(t *testing.T) {
-	ampere := backend.Abilities{Backend: result.NCCL, NCCL: 22800, Compute: 80}
+	ampere := Abilities{Backend: result.NCCL, NCCL: 22800, Compute: 80}
 	series, skipped, err := resolve(t, Request{Collectives: collective.All, Every: true, Type: "all", Op: "all", Root: "all"}).Expand(ampere, []int{3})
 	// Reductions of 10 types by 6 operations, with reduce at 3 roots; then 12 types of 5 plain and 5 rooted collectives.
 	if len(series) != 60*5+12*(5+5*3) || len(skipped) != 3*2*6+12 || err != nil {

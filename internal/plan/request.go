@@ -11,11 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/base/units"
 	"ncclbench/internal/collective"
 	"ncclbench/internal/dtype"
-	"ncclbench/internal/exit"
 	"ncclbench/internal/result"
-	"ncclbench/internal/units"
 )
 
 // Defaults.
@@ -37,11 +37,11 @@ type Request struct {
 	Collectives []*collective.Collective
 	// Every is set when "all" chose the collectives.
 	Every bool
-	// Peer is set under one of nccl-tests' program names, which brings its defaults and method.
-	Peer bool
-	// PeerLayout is set when the output needs both placements of every collective.
-	PeerLayout bool
-	Backend    string
+	// AsNCCLTests is set under one of nccl-tests' program names, which brings its defaults and method.
+	AsNCCLTests bool
+	// BothPlacements is set when the output needs both placements of every collective.
+	BothPlacements bool
+	Backend        string
 
 	MinBytes, MaxBytes, StepBytes, StepFactor *int64
 	Type, Op, Root                            string
@@ -54,14 +54,14 @@ type Request struct {
 
 // Plan is a checked request, with its defaults filled in.
 type Plan struct {
-	Collectives []*collective.Collective
-	Every       bool `json:",omitempty"`
-	Peer        bool `json:",omitempty"`
-	PeerLayout  bool `json:",omitempty"`
-	Types       []dtype.Type
-	Ops         []dtype.Op
-	Root        int
-	Method      result.Method
+	Collectives    []*collective.Collective
+	Every          bool `json:",omitempty"`
+	AsNCCLTests    bool `json:",omitempty"`
+	BothPlacements bool `json:",omitempty"`
+	Types          []dtype.Type
+	Ops            []dtype.Op
+	Root           int
+	Method         result.Method
 	// FirmMin and FirmMax mark the bounds that the user chose, which must not shrink to fit.
 	FirmMin, FirmMax bool
 	Duration         time.Duration `json:",omitempty"`
@@ -79,7 +79,7 @@ const EveryRoot = -1
 // Resolve checks the request. Its errors are all usage errors.
 func (r Request) Resolve(getenv func(string) string) (*Plan, error) {
 	p := &Plan{
-		Collectives: r.Collectives, Every: r.Every, Peer: r.Peer, PeerLayout: r.PeerLayout,
+		Collectives: r.Collectives, Every: r.Every, AsNCCLTests: r.AsNCCLTests, BothPlacements: r.BothPlacements,
 		Method: r.Method, Duration: r.Duration,
 	}
 	for _, step := range []func() error{
@@ -103,7 +103,7 @@ func (p *Plan) any(has func(*collective.Collective) bool) bool {
 // pointless refuses a flag that would have no effect. Scripts around nccl-tests
 // pass the same flags to all its programs, so under their names it only says so.
 func (p *Plan) pointless(format string, args ...any) error {
-	if !p.Peer {
+	if !p.AsNCCLTests {
 		return fmt.Errorf(format, args...)
 	}
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
@@ -150,7 +150,7 @@ func (p *Plan) chooseSizes(r Request) error {
 	m := &p.Method
 	low, high := int64(defaultMinBytes), defaultMaxBytes
 	switch {
-	case r.Peer:
+	case r.AsNCCLTests:
 		low, high = peerBytes, peerBytes
 	case r.Backend == result.MPI:
 		high = defaultMaxHostBytes
@@ -172,7 +172,7 @@ func (p *Plan) chooseSizes(r Request) error {
 		}
 	case r.StepBytes != nil && *r.StepBytes == 0:
 		return errors.New("-i 0 would never reach -e; give a step of at least one byte")
-	case r.StepBytes != nil || r.Peer:
+	case r.StepBytes != nil || r.AsNCCLTests:
 		m.StepBytes = valueOr(r.StepBytes, peerStepBytes)
 	case r.StepFactor != nil:
 		return errors.New("-f 1 would never reach -e; give a factor of 2 or more, or a step with -i")
@@ -187,10 +187,10 @@ func (p *Plan) chooseMethod(r Request) error {
 	m.Statistic, m.Across = result.Median, result.Slowest
 	m.CheckEveryBatch = m.CheckEveryBatch || p.Duration > 0
 	adapts := m.Precision > 0 || m.MaxSeconds > 0
-	if r.Peer {
+	if r.AsNCCLTests {
 		m.Across = result.MeanRank
 		if m.Iterations == 0 && !adapts {
-			m.Iterations = result.PeerIterations
+			m.Iterations = result.NCCLTestsIterations
 		}
 	}
 	if r.Average != nil {
@@ -201,7 +201,7 @@ func (p *Plan) chooseMethod(r Request) error {
 	} else {
 		m.Precision = cmp.Or(m.Precision, DefaultPrecision)
 	}
-	operations := cmp.Or(m.Iterations, result.PeerIterations) * m.Aggregate
+	operations := cmp.Or(m.Iterations, result.NCCLTestsIterations) * m.Aggregate
 	for _, conflict := range []struct {
 		holds bool
 		text  string

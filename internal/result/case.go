@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"ncclbench/internal/units"
+	"ncclbench/internal/base/units"
 )
 
 // Placement says whether input and output share a buffer.
@@ -21,6 +21,9 @@ const (
 	NoOp   = "none"
 	NoRoot = -1
 )
+
+// UnknownCollective stands in where nothing names a log's collective.
+const UnknownCollective = "unknown"
 
 // Series is what the rows of one table share. It can be a map key.
 type Series struct {

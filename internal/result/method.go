@@ -9,22 +9,8 @@ const (
 	Mean   Statistic = "mean"   // over one batch of a fixed length, as in nccl-tests
 )
 
-// PeerIterations is the length of nccl-tests' one batch, unless -n sets it.
-const PeerIterations = 20
-
-// Across says how the ranks' times become one.
-type Across string
-
-// The ways to combine ranks.
-const (
-	FirstRank Across = "rank0"
-	MeanRank  Across = "mean"
-	Fastest   Across = "min"
-	Slowest   Across = "max"
-)
-
-// AcrossByFlag lists the ways to combine ranks by their value for -a.
-var AcrossByFlag = []Across{FirstRank, MeanRank, Fastest, Slowest}
+// NCCLTestsIterations is the length of nccl-tests' one batch, unless -n sets it.
+const NCCLTestsIterations = 20
 
 // Blocking is the value of -z.
 type Blocking int

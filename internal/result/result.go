@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"ncclbench/internal/exit"
+	"ncclbench/internal/base/exit"
 )
 
 // Format is the version of the file format. Fields may be added under the same number.
@@ -29,6 +29,9 @@ const (
 	NCCL = "nccl"
 	MPI  = "mpi"
 )
+
+// NCCLTests is the Tool of a run that nccl-tests measured.
+const NCCLTests = "nccl-tests"
 
 // Run is one launch.
 type Run struct {
@@ -56,6 +59,8 @@ type Run struct {
 	Libraries Libraries `json:"libraries,omitzero"`
 	// SharedGPU is set when several ranks ran on one GPU, so that the figures describe no interconnect.
 	SharedGPU bool `json:"shared_gpu"`
+	// BatchScheduling is set if rank 0 kept Go's own threads from interrupting it, since they share its core.
+	BatchScheduling bool `json:"batch_scheduling,omitempty"`
 	// Transports are those that NCCL chose; empty means unknown.
 	Transports []string `json:"transports,omitempty"`
 	// SocketsDespiteRDMA is set when NCCL used sockets in a job whose hosts have RDMA devices.
@@ -234,6 +239,17 @@ func (r *Run) Groups() map[int][]Rank {
 		groups[rank.Group] = append(groups[rank.Group], rank)
 	}
 	return groups
+}
+
+// CountRanksOfRows gives each row that lacks it the size of its group.
+// Logs, and files that were saved before rows had that field, only list the ranks.
+func (r *Run) CountRanksOfRows() {
+	groups := r.Groups()
+	for i := range r.Results {
+		if row := &r.Results[i]; row.Ranks == 0 {
+			row.Ranks = len(groups[row.Group])
+		}
+	}
 }
 
 // OnOneDevice reports whether the ranks have a single device among them, so that no data crosses a link.

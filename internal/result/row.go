@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"ncclbench/internal/units"
+	"ncclbench/internal/base/units"
 )
 
 // Check is the verdict on a row's data.
@@ -32,6 +32,8 @@ const (
 // Row is one case's measurement. Times are microseconds for one operation.
 type Row struct {
 	Case
+	// Ranks is the size of the communicator that ran the case, or 0 if a log does not say.
+	Ranks int   `json:"ranks,omitempty"`
 	Count int64 `json:"count"`
 	Cycle int   `json:"cycle"`
 
@@ -156,6 +158,14 @@ const StallRatio = 1.25
 
 // Moved reports whether the operation moved any data.
 func (r *Row) Moved() bool { return r.Bytes > 0 && r.AlgBW != nil }
+
+// Bandwidths returns algbw and busbw, or zeros for an operation that did nothing.
+func (r *Row) Bandwidths() (alg, bus float64) {
+	if r.AlgBW == nil || r.BusBW == nil {
+		return 0, 0
+	}
+	return *r.AlgBW, *r.BusBW
+}
 
 // Stalled reports whether slow batches lifted the mean well above the median.
 func (r *Row) Stalled() bool { return r.Moved() && r.Mean > StallRatio*r.Time }

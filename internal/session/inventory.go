@@ -8,12 +8,12 @@ import (
 	"runtime"
 	"strings"
 
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/base/version"
 	"ncclbench/internal/cuda"
-	"ncclbench/internal/exit"
-	"ncclbench/internal/launcher"
+	"ncclbench/internal/job/launcher"
 	"ncclbench/internal/mpi"
 	"ncclbench/internal/nccl"
-	"ncclbench/internal/version"
 )
 
 // WriteInventory says which libraries a session would load, and starts none of

@@ -7,11 +7,10 @@ import (
 	"time"
 
 	"ncclbench/internal/backend/gpu"
-	"ncclbench/internal/backend/host"
-	"ncclbench/internal/exit"
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/base/outfile"
 	"ncclbench/internal/mpi"
 	"ncclbench/internal/nccl"
-	"ncclbench/internal/outfile"
 	"ncclbench/internal/result"
 )
 
@@ -55,8 +54,7 @@ func (p *process) load() (err error) {
 	p.settings = result.Settings(os.Environ())
 	mpi.PrepareEnvironment() // these are not the user's settings, so they come after those are read
 	if p.Backend == result.MPI {
-		p.driver = host.Driver{}
-		return nil
+		return nil // its driver comes with MPI
 	}
 	if p.firstGPU, err = firstGPU(); err != nil {
 		return err

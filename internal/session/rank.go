@@ -4,32 +4,51 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"ncclbench/internal/backend"
+	"ncclbench/internal/base/units"
 	"ncclbench/internal/job"
-	"ncclbench/internal/nccl"
-	"ncclbench/internal/preflight"
-	"ncclbench/internal/record"
+	"ncclbench/internal/measure"
+	"ncclbench/internal/nccl/nccllog"
+	"ncclbench/internal/plan"
+	"ncclbench/internal/plan/placement"
 	"ncclbench/internal/result"
-	"ncclbench/internal/units"
+	"ncclbench/internal/session/record"
 )
 
 // Rank is one thread's share of a session. Its methods that write the result do nothing except on rank 0.
 type Rank struct {
-	*job.Team
-	Driver    backend.Driver
-	Device    backend.Device
-	Abilities backend.Abilities
-	// Sharers counts the ranks that divide this one's memory, and Crowd is the most ranks on any one GPU.
-	Sharers, Crowd int
+	Team      *job.Team
+	Abilities plan.Abilities
+	// MostSharers is the most ranks on any one GPU.
+	MostSharers int
+	// Deadline is the value of -T.
+	Deadline time.Duration
 
+	driver backend.Driver
+	device backend.Device
+	// sharers counts the ranks that divide this one's memory.
+	sharers  int
 	recorder *record.Recorder
-	fleet    preflight.Fleet
+	fleet    placement.Fleet
+}
+
+// NewBench returns the rank's means of measuring.
+func (r *Rank) NewBench(method result.Method) *measure.Bench {
+	return &measure.Bench{
+		Team:     r.Team,
+		Device:   r.device,
+		Tuner:    r.driver.Tuner(),
+		Sharers:  r.sharers,
+		Recorder: r,
+		Method:   method,
+	}
 }
 
 // Record changes the result.
 func (r *Rank) Record(change func(*result.Run)) {
-	if r.Rank == 0 {
+	if r.Team.Rank == 0 {
 		r.recorder.Update(change)
 	}
 }
@@ -39,29 +58,20 @@ func (r *Rank) Snapshot() *result.Run { return r.recorder.Snapshot() }
 
 // Note tells the user something, and keeps it in the result.
 func (r *Rank) Note(text string) {
-	if r.Rank == 0 {
+	if r.Team.Rank == 0 {
 		r.recorder.Note(text)
 	}
 }
 
 // Add keeps and shows finished rows, and saves the result if that is due. A failure to write ends the job.
 func (r *Rank) Add(rows []result.Row) {
-	if r.Rank != 0 {
+	if r.Team.Rank != 0 {
 		return
 	}
-	r.Enter(&job.Phase{Name: "writing the results"})
+	r.Team.Enter(&job.Phase{Name: "writing the results"})
 	if err := r.recorder.Add(rows); err != nil {
-		r.Fail(err)
+		r.Team.Fail(err)
 	}
-}
-
-// FreeBytes returns the device's free memory.
-func (r *Rank) FreeBytes() int64 {
-	free, err := r.Device.FreeBytes()
-	if err != nil {
-		r.Fail(err)
-	}
-	return free
 }
 
 // LearnTransports is called by every rank. NCCL connects ranks when they first
@@ -71,17 +81,17 @@ func (r *Rank) LearnTransports() {
 		return
 	}
 	var own []byte
-	if r.Thread == 0 {
-		own = []byte(strings.Join(r.Driver.Transports(), "\n"))
+	if r.Team.Thread == 0 {
+		own = []byte(strings.Join(r.driver.Transports(), "\n"))
 	}
 	found := map[string]bool{}
-	for _, record := range r.Gather(own) {
+	for _, record := range r.Team.Gather(own) {
 		for transport := range strings.Lines(string(record)) {
 			found[strings.TrimSpace(transport)] = true
 		}
 	}
 	r.Record(func(run *result.Run) { run.Transports = slices.Sorted(maps.Keys(found)) })
-	if !found[nccl.Sockets] {
+	if !found[nccllog.Sockets] {
 		return
 	}
 	if hosts := r.fleet.RDMAHosts(); len(hosts) > 1 {

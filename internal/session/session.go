@@ -3,24 +3,29 @@
 package session
 
 import (
-	"cmp"
 	"crypto/rand"
 	"errors"
 	"os"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"ncclbench/internal/backend"
-	"ncclbench/internal/exit"
+	"ncclbench/internal/backend/host"
+	"ncclbench/internal/base/exit"
+	"ncclbench/internal/base/version"
 	"ncclbench/internal/job"
-	"ncclbench/internal/launcher"
+	"ncclbench/internal/job/exchange"
+	"ncclbench/internal/job/exchange/overmpi"
+	"ncclbench/internal/job/launcher"
+	"ncclbench/internal/job/watchdog"
+	"ncclbench/internal/mpi"
+	"ncclbench/internal/native"
 	"ncclbench/internal/plan"
-	"ncclbench/internal/preflight"
-	"ncclbench/internal/record"
-	"ncclbench/internal/report"
+	"ncclbench/internal/plan/placement"
 	"ncclbench/internal/result"
-	"ncclbench/internal/version"
+	"ncclbench/internal/session/record"
 )
 
 // DefaultDeadline is how long a job may make no progress, unless -T says otherwise.
@@ -39,15 +44,15 @@ type Options struct {
 
 	MPILibrary, NCCLLibrary string                 `json:"-"`
 	Deadline                time.Duration          `json:"-"`
-	Expect                  preflight.Expectations `json:"-"`
-	// Peer is set under one of nccl-tests' program names.
-	Peer bool `json:"-"`
+	Expect                  placement.Expectations `json:"-"`
+	// AsNCCLTests is set under one of nccl-tests' program names.
+	AsNCCLTests bool `json:"-"`
 	// OwnChannelLimit leaves it to the command to limit the channels of ranks that share a GPU.
 	OwnChannelLimit bool `json:"-"`
 
 	Save     string          `json:"-"`
 	Document record.Document `json:"-"`
-	Views    []report.View   `json:"-"`
+	Views    []result.View   `json:"-"`
 	// Outputs are further files that rank 0 will write.
 	Outputs []string `json:"-"`
 }
@@ -61,7 +66,9 @@ type process struct {
 	target   record.Target
 	claimed  atomic.Bool
 	driver   backend.Driver
-	loading  time.Duration
+	// mpi is the library that joined the processes, if one did.
+	mpi     result.Library
+	loading time.Duration
 	// firstGPU is NCCL_TESTS_DEVICE, if it is set.
 	firstGPU *int
 	// wantsEveryGPU is set if a GPU that no rank takes is worth a note.
@@ -78,18 +85,25 @@ func Run(options Options, work func(*Rank) error) error {
 	if p.wantsEveryGPU && (p.Backend == result.MPI || !p.launcher.Alone()) {
 		p.Threads = 1
 	}
-	return exit.Silently(job.Run(job.Config{
-		Launcher: p.launcher, MPILibrary: p.MPILibrary, TimesMPI: p.Backend == result.MPI,
-		Deadline: p.Deadline, Version: version.String(), Plan: plan.Fingerprint(p.Options), Conclude: p.conclude,
-		PrepareFirst: p.claimOutputs, OnWrongData: p.recorder.WrongData,
-		Closer: func() job.Closer { return p.driver },
-		Prepare: func() (threads int, err error) {
-			if err := p.load(); err != nil {
-				return max(1, p.Threads), err
-			}
-			return cmp.Or(p.Threads, len(p.driver.Survey().GPUs)), nil
+	// Go's own threads only get in a rank's way if the process has no core to spare for them.
+	if runtime.NumCPU() <= max(1, p.Threads) && native.QuietRuntime() {
+		p.recorder.Update(func(run *result.Run) { run.BatchScheduling = true })
+	}
+	config := job.Config{
+		Watchdog: watchdog.Config{
+			Launcher:    p.launcher,
+			Deadline:    p.Deadline,
+			OnWrongData: p.recorder.WrongData,
+			Conclude:    p.conclude,
 		},
-	}, func(team *job.Team) error {
+		Version:      version.String(),
+		Plan:         plan.Fingerprint(p.Options),
+		Prepare:      p.prepare,
+		PrepareFirst: p.claimOutputs,
+		Connect:      p.connect,
+		Closer:       func() job.Closer { return p.driver },
+	}
+	return exit.Silently(job.Run(config, func(team *job.Team) error {
 		rank, err := p.join(team)
 		if err != nil {
 			return err
@@ -98,14 +112,53 @@ func Run(options Options, work func(*Rank) error) error {
 	}))
 }
 
+// prepare loads the libraries, and returns the number of ranks in this process.
+func (p *process) prepare() (threads int, err error) {
+	if err := p.load(); err != nil {
+		return max(1, p.Threads), err
+	}
+	if p.Threads > 0 {
+		return p.Threads, nil
+	}
+	return len(p.driver.Survey().GPUs), nil
+}
+
+// connect joins the other processes. A process that is alone needs MPI only if MPI is what it times.
+func (p *process) connect() (exchange.Exchange, error) {
+	timesMPI := p.Backend == result.MPI
+	if p.launcher.Alone() && !timesMPI {
+		return exchange.Alone, nil
+	}
+	level := mpi.Funneled
+	if timesMPI {
+		level = mpi.Single
+	}
+	joined, err := overmpi.Join(p.MPILibrary, p.launcher, level)
+	if err != nil {
+		return nil, err
+	}
+	p.mpi = result.Library{Version: joined.Library.Version, Path: joined.Library.Path}
+	if timesMPI {
+		p.driver = host.NewDriver(joined.Library, joined.World)
+	}
+	return joined, nil
+}
+
 // Refuse reports a bad command line. Under a launcher it joins the job first, so
 // that the message comes once, and no rank is left waiting for one that gave up.
 func Refuse(err error, mpiLibrary string) exit.Code {
-	return job.Run(job.Config{
-		Launcher: launcher.Detect(os.Getenv), MPILibrary: mpiLibrary, Deadline: DefaultDeadline, Version: version.String(),
-		Prepare:  func() (int, error) { return 1, err },
-		Conclude: func(ending error, _ bool) error { return ending },
-	}, func(*job.Team) error { return errors.New("a refused job has no work") })
+	p := &process{Options: Options{MPILibrary: mpiLibrary}, launcher: launcher.Detect(os.Getenv)}
+	config := job.Config{
+		Watchdog: watchdog.Config{
+			Launcher: p.launcher,
+			Deadline: DefaultDeadline,
+			Conclude: func(ending error, _ bool) error { return ending },
+		},
+		Version: version.String(),
+		Prepare: func() (int, error) { return 1, err },
+		Connect: p.connect,
+	}
+	return job.Run(config, func(*job.Team) error { return errors.New("a refused job has no work") })
 }
 
 func (p *process) conclude(ending error, first bool) error {

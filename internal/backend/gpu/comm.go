@@ -7,9 +7,9 @@ import (
 
 	"ncclbench/internal/backend"
 	"ncclbench/internal/dtype"
-	"ncclbench/internal/group"
 	"ncclbench/internal/native"
 	"ncclbench/internal/nccl"
+	"ncclbench/internal/plan/group"
 	"ncclbench/internal/result"
 )
 
@@ -25,10 +25,16 @@ type comm struct {
 
 func (d *device) Connect(groups *group.Groups, options backend.CommOptions) (backend.Comm, error) {
 	join := d.joinByID
-	if d.team.World == nil && groups.IsWhole() && options == (backend.CommOptions{}) {
+	if len(d.team.Processes) == 1 && groups.IsWhole() && options == (backend.CommOptions{}) {
 		join = d.joinAll
 	}
-	joined, err := join(groups, options.Config)
+	joined, err := join(groups, nccl.Config{
+		Patience:    options.Patience,
+		MinCTAs:     options.MinChannels,
+		MaxCTAs:     options.MaxChannels,
+		CTAPolicy:   options.CTAPolicy,
+		MaxP2PPeers: options.MaxPeers,
+	})
 	if joined == nil {
 		return nil, err
 	}
@@ -89,8 +95,6 @@ func (c *comm) Register(buffer native.Address, bytes int64, how result.Registrat
 
 func (c *comm) Begin() error { return c.begin.Run() }
 func (c *comm) End() error   { return c.end.Run() }
-func (c *comm) Mark() error  { return c.device.mark(c.nccl, c.patience) }
-func (c *comm) Wait() error  { return c.device.wait(c.nccl, c.patience) }
 
 // Abort does nothing if the communicator is already closed.
 func (c *comm) Abort() error {

@@ -9,7 +9,7 @@ import (
 	"ncclbench/internal/cuda"
 	"ncclbench/internal/job"
 	"ncclbench/internal/native"
-	"ncclbench/internal/nccl"
+	"ncclbench/internal/nccl/nccllog"
 	"ncclbench/internal/result"
 )
 
@@ -96,6 +96,6 @@ func (d *device) Capture(queue func()) (replay, free func() error, err error) {
 }
 
 func (d *device) LastChoice() (choice *result.Choice) {
-	d.driver.tap.Read(func(facts *nccl.Facts) { choice = facts.TakeChoice(unix.Gettid()) })
+	d.driver.tap.Read(func(facts *nccllog.Facts) { choice = facts.TakeChoice(unix.Gettid()) })
 	return choice
 }

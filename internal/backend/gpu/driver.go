@@ -10,10 +10,13 @@ import (
 	"sync"
 
 	"ncclbench/internal/backend"
+	"ncclbench/internal/base/ncclversion"
 	"ncclbench/internal/cuda"
 	"ncclbench/internal/job"
 	"ncclbench/internal/native"
 	"ncclbench/internal/nccl"
+	"ncclbench/internal/nccl/nccllog"
+	"ncclbench/internal/plan/placement"
 	"ncclbench/internal/result"
 )
 
@@ -23,8 +26,10 @@ const (
 	sharedChannelsInAll = 128
 )
 
-// SharedChannels returns the most channels that each of several ranks on one GPU may use.
-func SharedChannels(sharers int) int { return max(1, min(sharedChannels, sharedChannelsInAll/sharers)) }
+// sharedChannelLimit returns the most channels that each of several ranks on one GPU may use.
+func sharedChannelLimit(sharers int) int {
+	return max(1, min(sharedChannels, sharedChannelsInAll/sharers))
+}
 
 // Options configure a Driver.
 type Options struct {
@@ -32,7 +37,7 @@ type Options struct {
 	NullStream  bool
 	// Likely is the GPU that this process's first rank will probably get.
 	Likely int
-	// OwnChannelLimit leaves it to the caller to keep to SharedChannels.
+	// OwnChannelLimit leaves it to the caller to keep to sharedChannelLimit.
 	OwnChannelLimit bool
 }
 
@@ -41,7 +46,8 @@ type Driver struct {
 	options Options
 	cuda    *cuda.Driver
 	nccl    *nccl.Library
-	tap     *nccl.Tap
+	tap     *nccllog.Tap
+	tuner   tuner
 	gpus    []cuda.Device
 	likely  cuda.Device
 
@@ -73,18 +79,22 @@ func Load(options Options) (*Driver, error) {
 	if ncclErr != nil {
 		return nil, ncclErr
 	}
-	d.tap, err = d.nccl.Tap()
+	d.tap, err = nccllog.Start(d.nccl.LogReset())
+	d.tuner = tuner{tap: d.tap, forced: map[string]string{}}
 	return d, err
 }
 
+// Tuner implements backend.Driver.
+func (d *Driver) Tuner() backend.Tuner { return &d.tuner }
+
 // Survey implements backend.Driver.
-func (d *Driver) Survey() backend.Survey {
-	survey := backend.Survey{NCCL: d.nccl.Version, Libraries: result.Libraries{
+func (d *Driver) Survey() placement.Devices {
+	survey := placement.Devices{NCCL: d.nccl.Version, Libraries: result.Libraries{
 		NCCL:   result.Library{Version: d.nccl.Version.String(), Path: d.nccl.Path},
 		Driver: result.Library{Version: d.cuda.Version, Path: d.cuda.Path},
 	}}
 	for index, gpu := range d.gpus {
-		survey.GPUs = append(survey.GPUs, backend.GPU{Compute: gpu.Compute, GPU: result.GPU{
+		survey.GPUs = append(survey.GPUs, placement.GPU{Compute: gpu.Compute, GPU: result.GPU{
 			Index: index, Name: gpu.Name, UUID: gpu.UUID, PCI: gpu.PCI, MemoryBytes: gpu.MemoryBytes,
 		}})
 	}
@@ -92,42 +102,33 @@ func (d *Driver) Survey() backend.Survey {
 }
 
 // Configure implements backend.Driver.
-func (d *Driver) Configure(j *job.Job, sharers int) error {
-	d.opened = make([]int32, j.Threads)
-	d.comms = make([][]*comm, j.Threads)
+func (d *Driver) Configure(team *job.Team, sharers int) error {
+	d.opened = make([]int32, team.Threads)
+	d.comms = make([][]*comm, team.Threads)
 	// nccl-tests asks for this in its config. The variable reaches ncclCommInitAll too, which takes none.
 	native.SetDefaultC("NCCL_NVLINK_UTIL_CENTRIC_SCHED_ENABLE", "1")
 	switch {
 	case sharers == 1:
 		return nil
-	case d.nccl.Version >= nccl.WithSharedGPU:
+	case d.nccl.Version >= ncclversion.WithSharedGPU:
 		native.SetDefaultC("NCCL_MULTI_RANK_GPU_ENABLE", "1")
-	case j.Threads == 1:
+	case team.Threads == 1:
 		// NCCL then takes each process for a host of its own, and connects them by its network.
-		native.SetDefaultC("NCCL_HOSTID", fmt.Sprint("ncclbench-", j.Index))
+		native.SetDefaultC("NCCL_HOSTID", fmt.Sprint("ncclbench-", team.Process))
 	default:
 		return fmt.Errorf("NCCL %s lets only separate processes share a GPU.\nUse mpirun with one rank a process, or NCCL %s or later",
-			d.nccl.Version, nccl.WithSharedGPU)
+			d.nccl.Version, ncclversion.WithSharedGPU)
 	}
 	if !d.options.OwnChannelLimit {
-		native.SetDefaultC("NCCL_MAX_CTAS", strconv.Itoa(SharedChannels(sharers)))
+		native.SetDefaultC("NCCL_MAX_CTAS", strconv.Itoa(sharedChannelLimit(sharers)))
 	}
 	return nil
 }
 
 // Transports implements backend.Driver.
 func (d *Driver) Transports() (transports []string) {
-	d.tap.Read(func(facts *nccl.Facts) { transports = facts.Transports() })
+	d.tap.Read(func(facts *nccllog.Facts) { transports = facts.Transports() })
 	return transports
-}
-
-// LogChoices implements backend.Driver.
-func (d *Driver) LogChoices(on bool) { d.tap.LogTuning(on) }
-
-// Enabled implements backend.Driver.
-func (d *Driver) Enabled() (enabled []nccl.Enabled) {
-	d.tap.Read(func(facts *nccl.Facts) { enabled = facts.TakeEnabled() })
-	return enabled
 }
 
 // Settings implements backend.Driver.
@@ -137,7 +138,7 @@ func (d *Driver) Settings() map[string]string {
 
 // NeedsClose implements backend.Driver.
 func (d *Driver) NeedsClose() (hasProfiler bool) {
-	d.tap.Read(func(facts *nccl.Facts) { hasProfiler = facts.HasProfiler })
+	d.tap.Read(func(facts *nccllog.Facts) { hasProfiler = facts.HasProfiler })
 	// The user's log settings may hide the line that says so.
 	named := os.Getenv("NCCL_PROFILER_PLUGIN")
 	return hasProfiler || named != "" && !strings.EqualFold(named, "none")

@@ -47,7 +47,7 @@ func (d *device) download(at native.Address, bytes int64) error {
 	if err := d.stream.Download(d.pinned, at, bytes); err != nil {
 		return err
 	}
-	return d.wait(nil, 0)
+	return d.Wait(nil)
 }
 
 // runPattern compares elements of width bytes, or writes if width is 0.

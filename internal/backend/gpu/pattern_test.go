@@ -8,13 +8,13 @@ import (
 	"slices"
 	"testing"
 
+	"ncclbench/internal/base/units"
 	"ncclbench/internal/collective"
 	"ncclbench/internal/cuda"
 	"ncclbench/internal/dtype"
 	"ncclbench/internal/native"
 	"ncclbench/internal/pattern"
 	"ncclbench/internal/pattern/patterntest"
-	"ncclbench/internal/units"
 )
 
 // openGPU returns a real device with a buffer. Only the GPU test bundle treats a missing one as a failure.
@@ -47,7 +47,7 @@ func (d *device) write(t testing.TB, at native.Address, data []byte) {
 	for piece := range slices.Chunk(data, jobBytes) {
 		copy(d.pinned.Bytes(jobBytes), piece)
 		must(t, d.stream.Upload(at, d.pinned, int64(len(piece))))
-		must(t, d.wait(nil, 0))
+		must(t, d.Wait(nil))
 		at = at.Add(int64(len(piece)))
 	}
 }
@@ -139,7 +139,7 @@ func BenchmarkMemory(b *testing.B) {
 	}{
 		{"fill", bytes, func() error { return d.Fill(buffer, region) }},
 		{"check", bytes, func() error { _, err := d.Compare(buffer, region); return err }},
-		{"copy", 2 * bytes, func() error { must(b, copyCall.Run()); return d.wait(nil, 0) }},
+		{"copy", 2 * bytes, func() error { must(b, copyCall.Run()); return d.Wait(nil) }},
 	} {
 		b.Run(work.name, func(b *testing.B) {
 			runtime.LockOSThread()

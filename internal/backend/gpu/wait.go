@@ -1,9 +1,9 @@
 package gpu
 
 import (
-	"fmt"
 	"time"
 
+	"ncclbench/internal/backend"
 	"ncclbench/internal/cuda"
 	"ncclbench/internal/native"
 	"ncclbench/internal/nccl"
@@ -48,11 +48,11 @@ func (m *markers) passOldest() (bool, error) {
 	return passed, err
 }
 
-// mark queues a marker. If all are in use, it first waits for the oldest.
-func (d *device) mark(comm *nccl.Comm, patience time.Duration) error {
+// Mark first waits for the oldest marker, if all are in use.
+func (d *device) Mark(comms []backend.Comm) error {
 	m := &d.markers
 	if m.queued-m.passed == maxMarkers {
-		if err := d.pollUntil(m.passOldest, comm, patience); err != nil {
+		if err := d.pollUntil(m.passOldest, comms); err != nil {
 			return err
 		}
 	}
@@ -61,36 +61,46 @@ func (d *device) mark(comm *nccl.Comm, patience time.Duration) error {
 	return event.Record.Run()
 }
 
-// wait polls until the stream is idle.
-func (d *device) wait(comm *nccl.Comm, patience time.Duration) error {
-	err := d.pollUntil(d.stream.Idle, comm, patience)
+func (d *device) Wait(comms []backend.Comm) error {
+	err := d.pollUntil(d.stream.Idle, comms)
 	d.markers.passed = d.markers.queued
 	return err
 }
 
-// pollUntil polls until done says so or comm fails. A patience other than 0 limits the
-// time between two signs of progress. comm is nil for work that is not NCCL's.
-func (d *device) pollUntil(done func() (bool, error), comm *nccl.Comm, patience time.Duration) error {
+// pollUntil polls until done says so, or until one of the communicators gives up.
+func (d *device) pollUntil(done func() (bool, error), comms []backend.Comm) error {
 	lastProgress := time.Now()
 	for polls := 1; ; polls++ {
 		if finished, err := done(); finished || err != nil {
 			return err
 		}
-		if comm != nil && polls%pollsPerLook == 0 {
-			if err := comm.Err(); err != nil {
+		if len(comms) > 0 && polls%pollsPerLook == 0 {
+			passed, err := d.markers.passOldest()
+			if err != nil {
 				return err
 			}
-			passed, err := d.markers.passOldest()
-			switch {
-			case err != nil:
-				return err
-			case passed:
+			if passed {
 				d.team.Tick()
 				lastProgress = time.Now()
-			case patience > 0 && time.Since(lastProgress) > patience:
-				return fmt.Errorf("the operation did not finish in %s", patience)
+			}
+			if err := firstFailure(comms, time.Since(lastProgress)); err != nil {
+				return err
 			}
 		}
 		native.Yield()
 	}
+}
+
+// firstFailure returns the error of the first communicator that has failed, or has waited too long.
+func firstFailure(comms []backend.Comm, waited time.Duration) error {
+	for _, each := range comms {
+		c := each.(*comm)
+		if err := c.nccl.Err(); err != nil {
+			return err
+		}
+		if c.patience > 0 && waited > c.patience {
+			return &nccl.TimeoutError{What: "the operation", After: c.patience}
+		}
+	}
+	return nil
 }

@@ -11,16 +11,13 @@ import (
 )
 
 type comm struct {
-	device  *device
-	library *mpi.Library
-	mpi     *mpi.Comm
-	split   bool
+	device *device
+	mpi    *mpi.Comm
+	split  bool
 }
 
 func (*comm) Begin() error { return nil }
 func (*comm) End() error   { return nil }
-func (*comm) Mark() error  { return nil }
-func (*comm) Wait() error  { return nil }
 func (*comm) Abort() error { return nil }
 
 func (*comm) Register(native.Address, int64, result.Registration) (bool, error) {
@@ -53,7 +50,7 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 		// The buffers may not overlap, so the input is set aside first.
 		program = append(program, native.Copy(call.Send, op.Input, inputBytes))
 		args.Send = call.Send
-	case kind == collective.Reduce && isRoot && call.Rank > 0 && c.library.MishandlesInPlaceReduce():
+	case kind == collective.Reduce && isRoot && call.Rank > 0 && c.device.library.MishandlesInPlaceReduce():
 		// The other buffer may hold data that is about to be checked, so this copy goes elsewhere.
 		spare, err = c.device.spareBuffer(inputBytes)
 		program = append(program, native.Copy(spare, op.Input, inputBytes))

@@ -1,5 +1,3 @@
-// Package host runs MPI's own collectives on host memory. Its calls block, so
-// all work is done by the time that it has been queued.
 package host
 
 import (
@@ -10,49 +8,21 @@ import (
 	"time"
 
 	"ncclbench/internal/backend"
-	"ncclbench/internal/group"
+	"ncclbench/internal/base/units"
 	"ncclbench/internal/job"
+	"ncclbench/internal/mpi"
 	"ncclbench/internal/native"
-	"ncclbench/internal/nccl"
 	"ncclbench/internal/pattern"
+	"ncclbench/internal/plan/group"
 	"ncclbench/internal/result"
-	"ncclbench/internal/units"
 )
 
-// Driver implements backend.Driver. Host memory needs no set-up, and MPI tells nothing of its choices.
-type Driver struct{}
-
-// Survey implements backend.Driver.
-func (Driver) Survey() backend.Survey { return backend.Survey{} }
-
-// Configure implements backend.Driver.
-func (Driver) Configure(*job.Job, int) error { return nil }
-
-// Open implements backend.Driver.
-func (Driver) Open(team *job.Team, _ int) (backend.Device, error) { return &device{team: team}, nil }
-
-// Transports implements backend.Driver.
-func (Driver) Transports() []string { return nil }
-
-// LogChoices implements backend.Driver.
-func (Driver) LogChoices(bool) {}
-
-// Enabled implements backend.Driver.
-func (Driver) Enabled() []nccl.Enabled { return nil }
-
-// Settings implements backend.Driver.
-func (Driver) Settings() map[string]string { return nil }
-
-// NeedsClose implements backend.Driver.
-func (Driver) NeedsClose() bool { return false }
-
-// Close implements backend.Driver.
-func (Driver) Close() error { return nil }
-
 type device struct {
-	team   *job.Team
-	stamps []time.Time
-	spare  []byte
+	team    *job.Team
+	library *mpi.Library
+	world   *mpi.Comm
+	stamps  []time.Time
+	spare   []byte
 }
 
 // FreeBytes returns what the kernel could give without swapping, within a container's limit.
@@ -111,22 +81,25 @@ func (*device) Read(at native.Address, into []byte) error {
 
 func (d *device) Connect(groups *group.Groups, _ backend.CommOptions) (backend.Comm, error) {
 	if groups.IsWhole() {
-		return &comm{device: d, library: d.team.MPI, mpi: d.team.World}, nil
+		return &comm{device: d, mpi: d.world}, nil
 	}
 	own, _ := groups.Find(d.team.Rank)
 	color := d.team.Size // idle ranks meet in a communicator that they free at once
 	if own != nil {
 		color = own.Ranks[0]
 	}
-	part, err := d.team.World.Split(color)
+	part, err := d.world.Split(color)
 	if err != nil {
 		return nil, err
 	}
 	if own == nil {
 		return nil, part.Free()
 	}
-	return &comm{device: d, library: d.team.MPI, mpi: part, split: true}, nil
+	return &comm{device: d, mpi: part, split: true}, nil
 }
+
+func (*device) Mark([]backend.Comm) error { return nil }
+func (*device) Wait([]backend.Comm) error { return nil }
 
 func (d *device) Stamps(count int) error {
 	d.stamps = make([]time.Time, count)

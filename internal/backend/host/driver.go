@@ -1,0 +1,31 @@
+// Package host runs MPI's own collectives on host memory. Its calls block, so
+// all work is done by the time that it has been queued.
+package host
+
+import (
+	"ncclbench/internal/backend"
+	"ncclbench/internal/job"
+	"ncclbench/internal/mpi"
+	"ncclbench/internal/plan/placement"
+)
+
+// driver has little to do. Host memory needs no set-up, and MPI tells nothing of its choices.
+type driver struct {
+	library *mpi.Library
+	world   *mpi.Comm
+}
+
+// NewDriver returns the driver that runs collectives on an MPI world.
+func NewDriver(library *mpi.Library, world *mpi.Comm) backend.Driver { return driver{library, world} }
+
+func (d driver) Open(team *job.Team, _ int) (backend.Device, error) {
+	return &device{team: team, library: d.library, world: d.world}, nil
+}
+
+func (driver) Survey() placement.Devices      { return placement.Devices{} }
+func (driver) Configure(*job.Team, int) error { return nil }
+func (driver) Transports() []string           { return nil }
+func (driver) Settings() map[string]string    { return nil }
+func (driver) Tuner() backend.Tuner           { return nil }
+func (driver) NeedsClose() bool               { return false }
+func (driver) Close() error                   { return nil }

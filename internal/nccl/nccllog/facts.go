@@ -1,0 +1,152 @@
+package nccllog
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ncclbench/internal/result"
+)
+
+// Sockets is the transport that is slow between hosts that have something better.
+const Sockets = "sockets"
+
+// Facts are what a process's log has said. What it does not say stays unknown.
+type Facts struct {
+	transports map[string]bool
+	// choices holds the latest choice of each OS thread that is rank 0 of a communicator.
+	choices map[int]*result.Choice
+	enabled []Enabled
+	// HasProfiler is set once NCCL has loaded a profiler plugin.
+	HasProfiler bool
+	// algorithms and protocols head the columns of the tuning table that is being read.
+	algorithms, protocols []string
+}
+
+// Enabled is an algorithm and protocol that NCCL would itself use for a collective.
+type Enabled struct {
+	Collective, Algorithm, Protocol string
+}
+
+var (
+	// "host:pid:tid [device] NCCL INFO message", perhaps after a timestamp.
+	infoLine      = regexp.MustCompile(`:(\d+) \[\d+\] NCCL INFO (.*)`)
+	transportText = regexp.MustCompile(`^(?:Channel|CollNet) .* via (P2P|SHM|NET|COLLNET)/(.*)`)
+	choiceText    = regexp.MustCompile(`^\w+(?: \[([\w ]+)\])?: \d+ Bytes -> (.*)`)
+	algorithmText = regexp.MustCompile(`^Algo ([A-Za-z_]+) proto (\w+) channel\{Lo\.\.Hi\}=\{(\d+)\.\.(\d+)\}`)
+	kernelText    = regexp.MustCompile(`^Kernel (\w+) nchannels (\d+)`)
+	tuningText    = regexp.MustCompile(`NCCL INFO +(?:[\w ]+ \||.* Bytes -> |Best tuning)`)
+)
+
+func isTuning(line string) bool { return tuningText.MatchString(line) }
+
+func (f *Facts) learn(line string) {
+	if strings.Contains(line, "PROFILER/Plugin: Loaded") {
+		f.HasProfiler = true
+	}
+	// Most lines say nothing of use, and a big job logs many.
+	if !strings.Contains(line, " via ") && !strings.Contains(line, " Bytes -> ") && !strings.Contains(line, " |") {
+		return
+	}
+	info := infoLine.FindStringSubmatch(line)
+	if info == nil {
+		return
+	}
+	if f.transports == nil {
+		f.transports, f.choices = map[string]bool{}, map[int]*result.Choice{}
+	}
+	if match := transportText.FindStringSubmatch(info[2]); match != nil {
+		f.transports[transportName(match[1], match[2])] = true
+	} else if match := choiceText.FindStringSubmatch(info[2]); match != nil {
+		f.choices[number(info[1])] = parseChoice(match[1], match[2])
+	} else {
+		f.learnTable(info[2])
+	}
+}
+
+func transportName(kind, detail string) string {
+	network, _, _ := strings.Cut(detail, "/")
+	switch {
+	case kind == "P2P":
+		return kind
+	case kind == "SHM":
+		return "shared memory"
+	case network == "Socket":
+		return Sockets
+	case strings.HasPrefix(network, "IB"):
+		network = "InfiniBand/RoCE"
+	}
+	if kind == "COLLNET" {
+		network = "CollNet " + network
+	}
+	if strings.Contains(detail, "GDRDMA") {
+		return network + " with GPUDirect"
+	}
+	return network + " without GPUDirect"
+}
+
+// usualSpelling maps the names in a line for one operation to those of NCCL_ALGO and NCCL_PROTO.
+var usualSpelling = strings.NewReplacer("RING", "Ring", "NVLS_TREE", "NVLSTree", "TREE", "Tree",
+	"COLLNET_DIRECT", "CollNetDirect", "COLLNET_CHAIN", "CollNetChain", "SIMPLE", "Simple")
+
+func parseChoice(path, text string) *result.Choice {
+	if match := algorithmText.FindStringSubmatch(text); match != nil {
+		return &result.Choice{
+			Algorithm: usualSpelling.Replace(match[1]), Protocol: usualSpelling.Replace(match[2]),
+			Channels: number(match[4]) - number(match[3]) + 1,
+		}
+	}
+	if match := kernelText.FindStringSubmatch(text); match != nil {
+		return &result.Choice{Algorithm: match[1], Channels: number(match[2])}
+	}
+	if path != "" {
+		return &result.Choice{Algorithm: path}
+	}
+	return nil
+}
+
+// learnTable reads the table of modelled "latency/bandwidth" that rank 0 logs for
+// a new communicator. A bandwidth of zero means that the pair is disabled.
+func (f *Facts) learnTable(text string) {
+	const protocolsPerAlgorithm = 3
+	label, rest, _ := strings.Cut(text, "|")
+	switch label = strings.TrimSpace(label); label {
+	case "Algorithm":
+		f.algorithms = strings.Fields(strings.ReplaceAll(rest, "|", " "))
+	case "Protocol":
+		f.protocols = strings.Fields(strings.ReplaceAll(rest, "|", " "))
+	default:
+		for column, cell := range strings.Split(rest, "|") {
+			_, text, _ := strings.Cut(cell, "/")
+			bandwidth, _ := strconv.ParseFloat(strings.TrimSpace(text), 64) // anything else counts as disabled
+			if bandwidth > 0 && column < min(len(f.protocols), protocolsPerAlgorithm*len(f.algorithms)) {
+				f.enabled = append(f.enabled, Enabled{strings.ToLower(label), f.algorithms[column/protocolsPerAlgorithm], f.protocols[column]})
+			}
+		}
+	}
+}
+
+// number reads digits that a pattern has matched.
+func number(digits string) int {
+	value, _ := strconv.Atoi(digits)
+	return value
+}
+
+// Transports lists the transports of the connections made so far.
+func (f *Facts) Transports() []string { return slices.Sorted(maps.Keys(f.transports)) }
+
+// TakeChoice returns, once, how NCCL ran the last operation that an OS thread queued, or nil.
+func (f *Facts) TakeChoice(thread int) *result.Choice {
+	choice := f.choices[thread]
+	delete(f.choices, thread)
+	return choice
+}
+
+// TakeEnabled returns, once, the tuning tables logged so far.
+func (f *Facts) TakeEnabled() []Enabled {
+	enabled := f.enabled
+	f.enabled = nil
+	return enabled
+}

@@ -1,0 +1,23 @@
+package result
+
+// A View prints one run as it unfolds. Each method is passed the run so far.
+type View interface {
+	// Begin is called once, when everything but the rows and the ending is known.
+	Begin(run *Run) error
+	// Rows is called with rows as they finish. Both placements of a size arrive together.
+	Rows(run *Run, rows []Row) error
+	// End is called once, however the run ended.
+	End(run *Run) error
+}
+
+// AtEnd is a view that shows nothing until the run has ended.
+type AtEnd func(*Run) error
+
+// Begin implements View.
+func (AtEnd) Begin(*Run) error { return nil }
+
+// Rows implements View.
+func (AtEnd) Rows(*Run, []Row) error { return nil }
+
+// End implements View.
+func (show AtEnd) End(run *Run) error { return show(run) }

@@ -1,0 +1,29 @@
+package tuning
+
+import (
+	"ncclbench/internal/result"
+	"ncclbench/internal/verdict"
+)
+
+// Report is the outcome of a tuning.
+type Report struct {
+	Format int `json:"tuning_format"`
+	verdict.Envelope
+	Libraries   result.Libraries `json:"libraries"`
+	Notes       []string         `json:"notes,omitempty"`
+	Collectives []Outcome        `json:"collectives"`
+}
+
+// NewReport returns the report of a job that has tuned some collectives so far.
+func NewReport(run *result.Run, envelope verdict.Envelope, outcomes []Outcome) *Report {
+	return &Report{
+		Format:      1,
+		Envelope:    envelope,
+		Libraries:   run.Libraries,
+		Notes:       run.Notes,
+		Collectives: append([]Outcome{}, outcomes...),
+	}
+}
+
+// Measured reports whether anything has been tuned.
+func (r *Report) Measured() bool { return len(r.Collectives) > 0 }
