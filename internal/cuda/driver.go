@@ -1,6 +1,12 @@
-// Package cuda binds the parts of the CUDA driver API that ncclbench needs. It
-// uses neither the runtime library nor a toolkit. A context belongs to an OS
-// thread, so callers stay on the thread that called Use.
+// Package cuda binds the parts of the CUDA driver API that ncclbench needs.
+// It loads only the driver, libcuda.so.1, and needs neither the CUDA runtime nor a toolkit.
+//
+// A Driver lists the GPUs and allocates their memory. A Stream is a queue of work on one GPU,
+// and an Event marks a point in that queue. The calls that are made while timing are prepared
+// ahead as a native.Call, so that they allocate nothing.
+//
+// The current device is the GPU that the calling OS thread last gave to Driver.Use.
+// CUDA keeps that choice for each thread, so a caller must stay on the thread that called Use.
 package cuda
 
 import (
@@ -34,18 +40,22 @@ type Driver struct {
 	native *native.Library
 }
 
-const noGPUAdvice = "Check the driver with nvidia-smi; in a container, ask for GPUs (docker run --gpus all). " +
+const noGPUAdvice = "Check the driver with nvidia-smi; " +
+	"in a container, ask for GPUs (docker run --gpus all). " +
 	"To time MPI on host memory instead, add --backend mpi"
 
 // Load loads the driver without starting it.
 func Load() (*Driver, error) {
 	loaded, err := native.Search{
-		What: "The NVIDIA driver", Names: []string{"libcuda.so.1"}, Places: []native.Place{native.LoaderPath}, Advice: noGPUAdvice,
+		What:   "The NVIDIA driver",
+		Names:  []string{"libcuda.so.1"},
+		Places: []native.Place{native.LoaderPath},
+		Advice: noGPUAdvice,
 	}.Open()
 	if err != nil {
 		return nil, err
 	}
-	// This is the newest function that is used.
+	// This is the newest driver function that ncclbench calls.
 	if err := loaded.Require("cuGraphInstantiateWithFlags"); err != nil {
 		return nil, fmt.Errorf("%w; install NVIDIA driver 470 (CUDA 11.4) or later", err)
 	}
@@ -56,7 +66,8 @@ func Load() (*Driver, error) {
 	}
 	d.Version = fmt.Sprintf("CUDA %d.%d", api/1000, api%1000/10)
 	// The real file is named after the driver's release, as in libcuda.so.580.65.06.
-	if release := strings.TrimPrefix(filepath.Base(d.Path), "libcuda.so."); strings.Contains(release, ".") {
+	release := strings.TrimPrefix(filepath.Base(d.Path), "libcuda.so.")
+	if strings.Contains(release, ".") {
 		d.Version = release + " (" + d.Version + ")"
 	}
 	return d, nil
@@ -73,7 +84,7 @@ type Device struct {
 	handle int32
 }
 
-// Devices starts the driver and lists the visible GPUs, of which there is at least one.
+// Devices starts the driver and lists the visible GPUs. It is an error if there is none.
 func (d *Driver) Devices() ([]Device, error) {
 	var count int32
 	err := d.call("cuInit", 0)
@@ -84,11 +95,13 @@ func (d *Driver) Devices() ([]Device, error) {
 		err = errors.New("the driver lists no device")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("no GPU is usable: %w\nCheck CUDA_VISIBLE_DEVICES. %s", err, noGPUAdvice)
+		return nil, fmt.Errorf("no GPU is usable: %w\nCheck CUDA_VISIBLE_DEVICES. %s",
+			err, noGPUAdvice)
 	}
 	devices := make([]Device, count)
 	for index := range devices {
-		if devices[index], err = d.describe(index); err != nil {
+		devices[index], err = d.describe(index)
+		if err != nil {
 			return nil, fmt.Errorf("GPU %d: %w", index, err)
 		}
 	}
@@ -102,34 +115,43 @@ func (d *Driver) describe(index int) (Device, error) {
 		id                       [16]byte
 		processors, major, minor int32
 	)
-	if err := d.call("cuDeviceGet", uintptr(unsafe.Pointer(&device.handle)), uintptr(index)); err != nil {
+	err := d.call("cuDeviceGet", uintptr(unsafe.Pointer(&device.handle)), uintptr(index))
+	if err != nil {
 		return device, err
 	}
 	handle := uintptr(device.handle)
-	err := errors.Join(
+	readAttribute := func(value *int32, attribute uintptr) error {
+		return d.call("cuDeviceGetAttribute", uintptr(unsafe.Pointer(value)), attribute, handle)
+	}
+	err = errors.Join(
 		d.call("cuDeviceGetName", uintptr(unsafe.Pointer(&name)), uintptr(len(name)), handle),
 		d.call("cuDeviceGetPCIBusId", uintptr(unsafe.Pointer(&pci)), uintptr(len(pci)), handle),
-		d.call("cuDeviceGetUuid_v2", uintptr(unsafe.Pointer(&id)), handle), // v2 tells MIG instances apart
+		// Version 2 of this function gives each MIG instance a UUID of its own.
+		d.call("cuDeviceGetUuid_v2", uintptr(unsafe.Pointer(&id)), handle),
 		d.call("cuDeviceTotalMem_v2", uintptr(unsafe.Pointer(&device.MemoryBytes)), handle),
-		d.call("cuDeviceGetAttribute", uintptr(unsafe.Pointer(&processors)), attributeMultiprocessors, handle),
-		d.call("cuDeviceGetAttribute", uintptr(unsafe.Pointer(&major)), attributeComputeMajor, handle),
-		d.call("cuDeviceGetAttribute", uintptr(unsafe.Pointer(&minor)), attributeComputeMinor, handle))
-	device.Name, device.PCI = unix.ByteSliceToString(name[:]), strings.ToLower(unix.ByteSliceToString(pci[:]))
+		readAttribute(&processors, attributeMultiprocessors),
+		readAttribute(&major, attributeComputeMajor),
+		readAttribute(&minor, attributeComputeMinor))
+	device.Name = unix.ByteSliceToString(name[:])
+	device.PCI = strings.ToLower(unix.ByteSliceToString(pci[:]))
 	device.UUID = fmt.Sprintf("GPU-%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
-	device.Multiprocessors, device.Compute = int(processors), int(10*major+minor)
+	device.Multiprocessors = int(processors)
+	device.Compute = int(10*major + minor)
 	return device, err
 }
 
-// Use makes the device's primary context, which NCCL shares, current on this thread.
+// Use makes the device's primary context current on this thread. NCCL uses the same context.
 func (d *Driver) Use(device Device) error {
 	var context uintptr
-	if err := d.call("cuDevicePrimaryCtxRetain", uintptr(unsafe.Pointer(&context)), uintptr(device.handle)); err != nil {
+	err := d.call("cuDevicePrimaryCtxRetain",
+		uintptr(unsafe.Pointer(&context)), uintptr(device.handle))
+	if err != nil {
 		return err
 	}
 	return d.call("cuCtxSetCurrent", context)
 }
 
-// Release undoes one Use, and frees the context if that was its last.
+// Release undoes one Use. The context is freed when every Use has been undone.
 func (d *Driver) Release(device Device) error {
 	return d.call("cuDevicePrimaryCtxRelease_v2", uintptr(device.handle))
 }
@@ -137,7 +159,8 @@ func (d *Driver) Release(device Device) error {
 // FreeBytes returns the free memory of the current device.
 func (d *Driver) FreeBytes() (int64, error) {
 	var free, total int64
-	err := d.call("cuMemGetInfo_v2", uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total)))
+	err := d.call("cuMemGetInfo_v2",
+		uintptr(unsafe.Pointer(&free)), uintptr(unsafe.Pointer(&total)))
 	return free, err
 }
 

@@ -6,21 +6,30 @@ import (
 )
 
 // Handle is an MPI communicator, datatype, operation or sentinel. Open MPI's
-// are addresses and MPICH's are 32-bit integers; either fits a register.
+// handles are addresses, and MPICH's are 32-bit integers. Both kinds fit in a register.
 type Handle uintptr
 
 // constant is one of mpi.h's names, in both ABIs.
 type constant struct {
 	name string
-	// symbol is the Open MPI variable whose address is the handle. Without one, openMPI is the value.
+	// symbol is the Open MPI variable whose address is the handle.
+	// If symbol is empty, the field openMPI has the handle.
 	symbol  string
 	openMPI Handle
 	mpich   Handle
 }
 
 var (
-	commWorld    = constant{name: "MPI_COMM_WORLD", symbol: "ompi_mpi_comm_world", mpich: 0x44000000}
-	errorsReturn = constant{name: "MPI_ERRORS_RETURN", symbol: "ompi_mpi_errors_return", mpich: 0x54000001}
+	commWorld = constant{
+		name:   "MPI_COMM_WORLD",
+		symbol: "ompi_mpi_comm_world",
+		mpich:  0x44000000,
+	}
+	errorsReturn = constant{
+		name:   "MPI_ERRORS_RETURN",
+		symbol: "ompi_mpi_errors_return",
+		mpich:  0x54000001,
+	}
 	inPlace      = constant{name: "MPI_IN_PLACE", openMPI: 1, mpich: ^Handle(0)}
 	statusIgnore = constant{name: "MPI_STATUS_IGNORE", openMPI: 0, mpich: 1}
 	byteType     = constant{name: "MPI_BYTE", symbol: "ompi_mpi_byte", mpich: 0x4c00010d}
@@ -48,16 +57,18 @@ var (
 type ThreadLevel int32
 
 const (
-	// Single is what MPI_Init gives. It suits a process whose other threads run only Go code, Abort apart.
+	// Single is what MPI_Init gives. It suits a process whose other threads run only Go code,
+	// apart from a call to Abort.
 	Single ThreadLevel = 0
-	// Funneled lets other threads use the C library, whose allocator MPI may watch. In Open MPI it slows every call.
+	// Funneled lets other threads use the C library, whose allocator MPI may watch.
+	// In Open MPI it slows every call.
 	Funneled ThreadLevel = 1
 )
 
-// maxString holds an error message or a library's version in either ABI.
+// maxString is enough bytes for an error message or a library's version, in either ABI.
 const maxString = 8192
 
-// CanReduce reports whether MPI has the arithmetic of a type.
+// CanReduce reports whether MPI can do reductions on a type.
 func CanReduce(t dtype.Type) bool { return datatypes[t].name != "" }
 
 // HasOp reports whether MPI has an operation.
@@ -73,7 +84,7 @@ func (l *Library) handle(c constant) Handle {
 	return c.openMPI
 }
 
-// datatype returns t's handle. A type that MPI cannot reduce still moves, as plain bits.
+// datatype returns t's handle. A type that MPI cannot reduce can still be sent, as plain bits.
 func (l *Library) datatype(t dtype.Type) Handle {
 	switch {
 	case CanReduce(t):
@@ -87,7 +98,8 @@ func (l *Library) datatype(t dtype.Type) Handle {
 // InPlace stands for MPI_IN_PLACE where a call takes a buffer.
 const InPlace native.Address = 0
 
-// buffer returns the argument for an address. The sentinel must not be shifted as buffers are.
+// buffer returns the argument for an address. For InPlace it returns a Handle and not an Address,
+// so that a native.Loop does not shift it.
 func (l *Library) buffer(address native.Address) any {
 	if address == InPlace {
 		return l.handle(inPlace)

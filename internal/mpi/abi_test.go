@@ -13,9 +13,15 @@ import (
 
 // TestConstantsMatchTheHeaders has each MPI's own compiler check every constant.
 func TestConstantsMatchTheHeaders(t *testing.T) {
-	all := slices.Concat([]constant{commWorld, errorsReturn, inPlace, statusIgnore, byteType, uint16Type},
-		slices.Collect(maps.Values(datatypes)), slices.Collect(maps.Values(operations)))
-	for family, variable := range map[string]string{"openmpi": "NCCLBENCH_TEST_OPENMPI", "mpich": "NCCLBENCH_TEST_MPICH"} {
+	all := slices.Concat(
+		[]constant{commWorld, errorsReturn, inPlace, statusIgnore, byteType, uint16Type},
+		slices.Collect(maps.Values(datatypes)),
+		slices.Collect(maps.Values(operations)))
+	launcherVariables := map[string]string{
+		"openmpi": "NCCLBENCH_TEST_OPENMPI",
+		"mpich":   "NCCLBENCH_TEST_MPICH",
+	}
+	for family, variable := range launcherVariables {
 		t.Run(family, func(t *testing.T) {
 			compiler := "mpicc." + family
 			if launcher := os.Getenv(variable); launcher != "" {
@@ -25,9 +31,12 @@ func TestConstantsMatchTheHeaders(t *testing.T) {
 				t.Skip(err)
 			}
 			conditions := []string{
-				fmt.Sprint("MPI_THREAD_SINGLE == ", Single), fmt.Sprint("MPI_THREAD_FUNNELED == ", Funneled),
-				"MPI_SUCCESS == 0", "sizeof(MPI_Comm) <= sizeof(void *)",
-				fmt.Sprint("MPI_MAX_ERROR_STRING <= ", maxString), fmt.Sprint("MPI_MAX_LIBRARY_VERSION_STRING <= ", maxString),
+				fmt.Sprint("MPI_THREAD_SINGLE == ", Single),
+				fmt.Sprint("MPI_THREAD_FUNNELED == ", Funneled),
+				"MPI_SUCCESS == 0",
+				"sizeof(MPI_Comm) <= sizeof(void *)",
+				fmt.Sprint("MPI_MAX_ERROR_STRING <= ", maxString),
+				fmt.Sprint("MPI_MAX_LIBRARY_VERSION_STRING <= ", maxString),
 			}
 			for _, c := range all {
 				want := fmt.Sprintf("%#xul", c.mpich)
@@ -36,15 +45,18 @@ func TestConstantsMatchTheHeaders(t *testing.T) {
 				} else if family == "openmpi" {
 					want = fmt.Sprint(c.openMPI)
 				}
-				conditions = append(conditions, fmt.Sprintf("(uintptr_t)(%s) == (uintptr_t)%s", c.name, want))
+				condition := fmt.Sprintf("(uintptr_t)(%s) == (uintptr_t)%s", c.name, want)
+				conditions = append(conditions, condition)
 			}
-			source := "#include <mpi.h>\n#include <stdint.h>\n#include <stdio.h>\nint main(void) {\n"
+			source := "#include <mpi.h>\n#include <stdint.h>\n#include <stdio.h>\n" +
+				"int main(void) {\n"
 			for _, condition := range conditions {
 				source += fmt.Sprintf("if (!(%s)) puts(%[1]q);\n", condition)
 			}
 			program := filepath.Join(t.TempDir(), "check")
 			compile := exec.Command(compiler, "-x", "c", "-o", program, "-")
-			compile.Stdin, compile.Env = strings.NewReader(source+"}\n"), append(os.Environ(), "OMPI_CC=cc", "MPICH_CC=cc")
+			compile.Stdin = strings.NewReader(source + "}\n")
+			compile.Env = append(os.Environ(), "OMPI_CC=cc", "MPICH_CC=cc")
 			if output, err := compile.CombinedOutput(); err != nil {
 				t.Fatalf("%v\n%s", err, output)
 			}

@@ -15,11 +15,13 @@ type Args struct {
 	Root       int
 }
 
-// Split is the counts and displacements of a buffer with one block a rank.
+// Split is the counts and displacements of a buffer that has one block for each rank.
 type Split struct{ Counts, Offsets []int32 }
 
+// prepare prepares a function whose last argument is the communicator.
 func (c *Comm) prepare(name string, args ...any) native.Call {
-	return native.Prepare(c.library.native.Func(name), c.library.failure, append(args, c.handle)...)
+	args = append(args, c.handle)
+	return native.Prepare(c.library.native.Func(name), c.library.failure, args...)
 }
 
 func (c *Comm) resolve(a Args) (send, recv any, datatype Handle) {
@@ -28,7 +30,8 @@ func (c *Comm) resolve(a Args) (send, recv any, datatype Handle) {
 
 func (c *Comm) reduction(name string, a Args, root ...any) native.Call {
 	send, recv, t := c.resolve(a)
-	return c.prepare(name, append([]any{send, recv, a.Count, t, c.library.handle(operations[a.Op])}, root...)...)
+	args := []any{send, recv, a.Count, t, c.library.handle(operations[a.Op])}
+	return c.prepare(name, append(args, root...)...)
 }
 
 func (c *Comm) exchange(name string, a Args, root ...any) native.Call {
@@ -42,7 +45,8 @@ func (c *Comm) AllreduceCall(a Args) native.Call { return c.reduction("MPI_Allre
 // ReduceCall prepares MPI_Reduce.
 func (c *Comm) ReduceCall(a Args) native.Call { return c.reduction("MPI_Reduce", a, a.Root) }
 
-// ReduceScatterCall prepares MPI_Reduce_scatter_block. In place, the result lands at the buffer's start.
+// ReduceScatterCall prepares MPI_Reduce_scatter_block.
+// In place, the result is written to the start of the buffer.
 func (c *Comm) ReduceScatterCall(a Args) native.Call {
 	return c.reduction("MPI_Reduce_scatter_block", a)
 }
@@ -85,7 +89,9 @@ func (c *Comm) ScattervCall(a Args, out Split) native.Call {
 // AlltoallvCall prepares MPI_Alltoallv.
 func (c *Comm) AlltoallvCall(a Args, out, in Split) native.Call {
 	send, recv, t := c.resolve(a)
-	return c.prepare("MPI_Alltoallv", send, out.Counts, out.Offsets, t, recv, in.Counts, in.Offsets, t)
+	return c.prepare("MPI_Alltoallv",
+		send, out.Counts, out.Offsets, t,
+		recv, in.Counts, in.Offsets, t)
 }
 
 // SendrecvCall prepares MPI_Sendrecv.
@@ -93,5 +99,7 @@ func (c *Comm) SendrecvCall(a Args, to, from int) native.Call {
 	const tag = 0
 	send, recv, t := c.resolve(a)
 	return native.Prepare(c.library.native.Func("MPI_Sendrecv"), c.library.failure,
-		send, a.Count, t, to, tag, recv, a.Count, t, from, tag, c.handle, c.library.handle(statusIgnore))
+		send, a.Count, t, to, tag,
+		recv, a.Count, t, from, tag,
+		c.handle, c.library.handle(statusIgnore))
 }

@@ -14,10 +14,10 @@ import (
 type Comm struct {
 	Rank, Size int
 
-	library *Library
-	handle  Handle
-	bytes   uintptr // MPI_BYTE
-	barrier native.Call
+	library  *Library
+	handle   Handle
+	byteType uintptr // the handle of MPI_BYTE
+	barrier  native.Call
 }
 
 func (l *Library) comm(handle Handle) (*Comm, error) {
@@ -25,15 +25,23 @@ func (l *Library) comm(handle Handle) (*Comm, error) {
 	err := errors.Join(
 		l.call("MPI_Comm_rank", uintptr(handle), uintptr(unsafe.Pointer(&rank))),
 		l.call("MPI_Comm_size", uintptr(handle), uintptr(unsafe.Pointer(&size))))
-	c := &Comm{Rank: int(rank), Size: int(size), library: l, handle: handle, bytes: uintptr(l.handle(byteType))}
+	c := &Comm{
+		Rank:     int(rank),
+		Size:     int(size),
+		library:  l,
+		handle:   handle,
+		byteType: uintptr(l.handle(byteType)),
+	}
 	c.barrier = c.prepare("MPI_Barrier")
 	return c, err
 }
 
-// Split returns the communicator of the processes that pass the same color, in their order here.
+// Split returns the communicator of the processes that pass the same color.
+// They keep the order that they have in c.
 func (c *Comm) Split(color int) (*Comm, error) {
 	var part Handle // MPICH fills only the low half
-	err := c.library.call("MPI_Comm_split", uintptr(c.handle), uintptr(color), uintptr(c.Rank), uintptr(unsafe.Pointer(&part)))
+	err := c.library.call("MPI_Comm_split",
+		uintptr(c.handle), uintptr(color), uintptr(c.Rank), uintptr(unsafe.Pointer(&part)))
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +74,8 @@ func (c *Comm) Allgather(record []byte) ([]byte, error) {
 		return nil, err
 	}
 	length := uintptr(len(record))
-	err = c.library.call("MPI_Allgather", from, length, c.bytes, to, length, c.bytes, uintptr(c.handle))
+	err = c.library.call("MPI_Allgather",
+		from, length, c.byteType, to, length, c.byteType, uintptr(c.handle))
 	return bytes.Clone(all), err
 }
 
@@ -86,7 +95,8 @@ func (c *Comm) broadcast(record []byte, length int) ([]byte, error) {
 		return nil, err
 	}
 	copy(buffer, record)
-	err = c.library.call("MPI_Bcast", uintptr(address), uintptr(length), c.bytes, 0, uintptr(c.handle))
+	err = c.library.call("MPI_Bcast",
+		uintptr(address), uintptr(length), c.byteType, 0, uintptr(c.handle))
 	return bytes.Clone(buffer), err
 }
 
@@ -106,7 +116,8 @@ func (c *Comm) gatherLengths(record []byte) ([]int32, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = c.library.call("MPI_Gather", from, lengthBytes, c.bytes, to, lengthBytes, c.bytes, 0, uintptr(c.handle))
+	err = c.library.call("MPI_Gather",
+		from, lengthBytes, c.byteType, to, lengthBytes, c.byteType, 0, uintptr(c.handle))
 	for rank := range lengths {
 		lengths[rank] = int32(binary.LittleEndian.Uint32(arrived[lengthBytes*rank:]))
 	}
@@ -119,7 +130,8 @@ func (c *Comm) Gatherv(record []byte) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	offsets, total := make([]int32, len(lengths)), 0
+	offsets := make([]int32, len(lengths))
+	total := 0
 	for rank, length := range lengths {
 		offsets[rank] = int32(total)
 		total += int(length)
@@ -131,10 +143,12 @@ func (c *Comm) Gatherv(record []byte) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// MPI only reads the lengths and offsets with the processor, so they can stay in Go's memory.
-	err = c.library.call("MPI_Gatherv", from, uintptr(len(record)), c.bytes, to,
-		uintptr(unsafe.Pointer(unsafe.SliceData(lengths))), uintptr(unsafe.Pointer(unsafe.SliceData(offsets))),
-		c.bytes, 0, uintptr(c.handle))
+	// The lengths and offsets are only read by the CPU, and never registered for a transfer.
+	// So they can stay in Go's memory.
+	err = c.library.call("MPI_Gatherv", from, uintptr(len(record)), c.byteType, to,
+		uintptr(unsafe.Pointer(unsafe.SliceData(lengths))),
+		uintptr(unsafe.Pointer(unsafe.SliceData(offsets))),
+		c.byteType, 0, uintptr(c.handle))
 	all := bytes.Clone(arrived)
 	var records [][]byte
 	for rank, length := range lengths {

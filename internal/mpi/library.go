@@ -1,5 +1,14 @@
-// Package mpi binds the few MPI calls that ncclbench needs, for the ABIs of both
-// Open MPI and MPICH. Only the thread that called Init may call the rest.
+// Package mpi binds the few MPI calls that ncclbench needs.
+//
+// Open MPI and MPICH have different binary interfaces (ABIs): the constants in mpi.h have
+// different values. Load finds out at run time which ABI the library has, so one binary works
+// with both. Intel MPI, MVAPICH and Cray MPICH have MPICH's ABI.
+//
+// A Comm has two kinds of methods. Allgather, Broadcast and Gatherv exchange records, which are
+// the byte strings that ncclbench's processes send to each other. The methods whose names end in
+// Call prepare a collective on the caller's buffers, for a native.Loop to run and time.
+//
+// Only the thread that called Init may use the library afterwards. Abort is the one exception.
 package mpi
 
 import (
@@ -30,7 +39,8 @@ type Library struct {
 
 var (
 	openMPINames = []string{"libmpi.so.40"}
-	// Debian renames MPICH's library; Intel MPI and MVAPICH keep its name; the rest are Cray's.
+	// Debian renames MPICH's library to the first name. Intel MPI and MVAPICH keep MPICH's own
+	// name, libmpi.so.12. The other names are Cray's.
 	mpichNames = []string{
 		"libmpich.so.12", "libmpi.so.12",
 		"libmpi_gnu.so.12", "libmpi_cray.so.12", "libmpi_gnu_*.so.12", "libmpi_cray_*.so.12",
@@ -50,19 +60,23 @@ func search(named string, by launcher.Launcher) native.Search {
 	}
 	const intelFolder = "lib/release"
 	return native.Search{
-		What: "MPI", Named: named, Names: names,
+		What:  "MPI",
+		Named: named,
+		Names: names,
 		Places: slices.Concat(
 			native.Home("MPI_HOME", intelFolder),
 			native.Prefix("beside the launcher", launcher.Installation(), intelFolder),
 			native.Home("CRAY_MPICH_DIR"),
 			[]native.Place{native.LoaderPath},
-			native.Home("CONDA_PREFIX"), native.Home("VIRTUAL_ENV")),
-		Advice: "Install Open MPI or MPICH (apt-get install openmpi-bin), set MPI_HOME, or name the library with --mpi-lib",
+			native.Home("CONDA_PREFIX"),
+			native.Home("VIRTUAL_ENV")),
+		Advice: "Install Open MPI or MPICH (apt-get install openmpi-bin), set MPI_HOME, " +
+			"or name the library with --mpi-lib",
 	}
 }
 
 // PrepareEnvironment sets the variables that MPI libraries need in a Go process.
-// Load calls it. A process that starts another library first must call it before that.
+// Load calls it. A process that starts another library before MPI must call it earlier still.
 func PrepareEnvironment() {
 	// As they load, UCX and PSM take over signals that Go and the watchdog need.
 	native.SetDefault("UCX_ERROR_SIGNALS", "")
@@ -84,15 +98,22 @@ func Load(named string, by launcher.Launcher) (*Library, error) {
 		return nil, err
 	}
 	if err := loaded.Require("MPI_Init_thread", "MPI_Get_library_version"); err != nil {
-		return nil, fmt.Errorf("%w, so it is no MPI 3 library; name another with --mpi-lib", err)
+		return nil, fmt.Errorf("%w, so it is not an MPI 3 library; "+
+			"name another library with --mpi-lib", err)
 	}
-	l := &Library{Path: loaded.PathOf("MPI_Init_thread"), native: loaded, openMPI: loaded.Symbol(commWorld.symbol) != 0}
+	l := &Library{
+		Path:    loaded.PathOf("MPI_Init_thread"),
+		native:  loaded,
+		openMPI: loaded.Symbol(commWorld.symbol) != 0,
+	}
 	if l.hasStandardABI() {
-		return nil, fmt.Errorf("%s has the MPI 5 standard ABI, which is not supported; name the libmpi.so beside it with --mpi-lib", l.Path)
+		return nil, fmt.Errorf("%s has the MPI 5 standard ABI, which is not supported; "+
+			"name the libmpi.so beside it with --mpi-lib", l.Path)
 	}
 	var text [maxString]byte
 	var length int32
-	loaded.Func("MPI_Get_library_version").Call(uintptr(unsafe.Pointer(&text)), uintptr(unsafe.Pointer(&length)))
+	getVersion := loaded.Func("MPI_Get_library_version")
+	getVersion.Call(uintptr(unsafe.Pointer(&text)), uintptr(unsafe.Pointer(&length)))
 	l.Version = shortVersion(unix.ByteSliceToString(text[:]))
 	return l, nil
 }
@@ -110,20 +131,25 @@ var versionNoise = regexp.MustCompile(`\s+(Version\s*:\s*|v\b)?|,.*`)
 // shortVersion reduces a library's description of itself to a name and a number.
 func shortVersion(text string) string {
 	line, _, _ := strings.Cut(text, "\n")
-	return strings.TrimSpace(versionNoise.ReplaceAllString(strings.Replace(line, "MPI v", "MPI ", 1), " "))
+	line = strings.Replace(line, "MPI v", "MPI ", 1)
+	return strings.TrimSpace(versionNoise.ReplaceAllString(line, " "))
 }
 
-// MishandlesInPlaceReduce reports whether MPI_Reduce may crash on MPI_IN_PLACE at a root other than 0, as MPICH 4.0's does.
+// MishandlesInPlaceReduce reports whether MPI_Reduce may crash on MPI_IN_PLACE at a root other
+// than 0. MPICH 4.0 has that bug.
 func (l *Library) MishandlesInPlaceReduce() bool { return strings.HasPrefix(l.Version, "MPICH 4.") }
 
-// Init starts MPI and returns the world, whose errors are returned, not fatal.
+// Init starts MPI and returns MPI_COMM_WORLD. It tells MPI to return errors instead of aborting.
 func (l *Library) Init(level ThreadLevel) (*Comm, error) {
 	var provided int32
-	if code := l.native.Func("MPI_Init_thread").Call(0, 0, uintptr(level), uintptr(unsafe.Pointer(&provided))); int32(code) != 0 {
-		return nil, fmt.Errorf("MPI_Init_thread of %s failed with code %d", l.Path, int32(code))
+	initThread := l.native.Func("MPI_Init_thread")
+	code := int32(initThread.Call(0, 0, uintptr(level), uintptr(unsafe.Pointer(&provided))))
+	if code != 0 {
+		return nil, fmt.Errorf("MPI_Init_thread of %s failed with code %d", l.Path, code)
 	}
 	world := l.handle(commWorld)
-	if err := l.call("MPI_Comm_set_errhandler", uintptr(world), uintptr(l.handle(errorsReturn))); err != nil {
+	err := l.call("MPI_Comm_set_errhandler", uintptr(world), uintptr(l.handle(errorsReturn)))
+	if err != nil {
 		return nil, err
 	}
 	return l.comm(world)
@@ -134,8 +160,9 @@ func (l *Library) Finalize() error {
 	if err := l.call("MPI_Finalize"); err != nil || l.openMPI {
 		return err
 	}
-	// MPICH 5 says goodbye to its launcher in a C exit handler, without which the launcher
-	// kills the job. Go runs no such handlers when it exits, but unloading runs this library's.
+	// MPICH 5 tells its launcher that it has finished from a C exit handler. Without that message,
+	// the launcher kills the job. Go runs no C exit handlers when it exits, but unloading the
+	// library runs them.
 	return l.native.Unload()
 }
 
@@ -156,6 +183,8 @@ func (l *Library) call(name string, args ...uintptr) error {
 func (l *Library) failure(function string, code int32) error {
 	var text [maxString]byte
 	var length int32
-	l.native.Func("MPI_Error_string").Call(uintptr(code), uintptr(unsafe.Pointer(&text)), uintptr(unsafe.Pointer(&length)))
-	return errors.New(function + " failed: " + strings.Join(strings.Fields(unix.ByteSliceToString(text[:])), " "))
+	l.native.Func("MPI_Error_string").Call(uintptr(code),
+		uintptr(unsafe.Pointer(&text)), uintptr(unsafe.Pointer(&length)))
+	oneLine := strings.Join(strings.Fields(unix.ByteSliceToString(text[:])), " ")
+	return errors.New(function + " failed: " + oneLine)
 }

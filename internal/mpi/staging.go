@@ -18,7 +18,8 @@ type staging struct {
 func (s *staging) take(length int) (native.Address, []byte, error) {
 	const smallest = int(64 * units.KiB)
 	if length > len(s.memory) || s.memory == nil {
-		// The old memory stays mapped. Doubling keeps all of it together below the size of the new.
+		// The old memory stays mapped. Because the size doubles, all the old memory together
+		// is smaller than the new memory.
 		memory, err := native.Map(int64(max(length, 2*len(s.memory), smallest)))
 		if err != nil {
 			return 0, nil, err

@@ -6,14 +6,14 @@ import (
 	"github.com/ebitengine/purego"
 )
 
-// maxArgs is the most arguments of a prepared call, as many as MPI_Sendrecv has.
+// maxArgs is the most arguments that a prepared call can have. MPI_Sendrecv needs this many.
 const maxArgs = 12
 
 // Call is a C call whose arguments are worked out ahead, so that a timed loop
 // repeats it with no reflection and no allocation.
 type Call struct {
 	function Func
-	// C ignores the arguments beyond its own.
+	// args is always passed whole. A C function ignores the arguments that it does not declare.
 	args [maxArgs]uintptr
 	// buffers has bit i set if argument i is a buffer.
 	buffers uint64
@@ -22,17 +22,21 @@ type Call struct {
 	status Status
 }
 
-// Status turns a function's non-zero result into an error, or into nil if it is none.
+// Status turns a function's non-zero result into an error.
+// It returns nil if that result does not mean a failure.
 type Status func(function string, code int32) error
 
-// Prepare fixes a call's arguments, which are integers, slices that C only
-// reads, or buffers: an Address, which a Loop shifts. A nil status ignores the result.
+// Prepare fixes a call's arguments. Each argument is an integer, a slice that C only reads,
+// or an Address. An Address counts as a buffer, so a Loop shifts it.
+// If status is nil, the function's result is ignored.
 func Prepare(function Func, status Status, args ...any) Call {
 	call := Call{function: function, status: status}
 	for i, arg := range args {
-		switch value := reflect.ValueOf(arg); {
+		value := reflect.ValueOf(arg)
+		switch {
 		case value.Kind() == reflect.Slice:
-			call.args[i], call.arrays = value.Pointer(), append(call.arrays, arg)
+			call.args[i] = value.Pointer()
+			call.arrays = append(call.arrays, arg)
 		case value.CanInt():
 			call.args[i] = uintptr(value.Int())
 		default:
@@ -45,16 +49,16 @@ func Prepare(function Func, status Status, args ...any) Call {
 	return call
 }
 
-// Invoke makes the call and returns the function's own result, for those that poll.
+// Invoke makes the call and returns the function's raw result. Callers that poll need that.
 func (c *Call) Invoke() int32 {
 	result, _, _ := purego.SyscallN(c.function.address, c.args[:]...)
 	return int32(result)
 }
 
-// Run makes the call.
-func (c *Call) Run() error { return c.outcome(c.Invoke()) }
+// Run makes the call, and turns its result into an error.
+func (c *Call) Run() error { return c.errorFor(c.Invoke()) }
 
-func (c *Call) outcome(code int32) error {
+func (c *Call) errorFor(code int32) error {
 	if code == 0 || c.status == nil {
 		return nil
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // Go keeps a copy of the environment, and does not see what a library sets from C.
-// The functions here that end in C work on the environment that the libraries see.
+// The functions whose names end in C work on the environment that the libraries see.
 
 // SetDefault sets a variable for both Go and C, unless the user has set it.
 // It may move C's environment, so it must be called before any library starts a thread.
@@ -22,11 +22,12 @@ func SetDefault(name, value string) {
 	}
 }
 
-// spareName starts the name of an entry that holds a place in C's environment.
+// spareName is the prefix of the spare entries in C's environment.
+// SetenvC adds a variable by overwriting a spare entry.
 const spareName = "NCCLBENCH_SPARE_"
 
-// changing is held while an entry of C's environment is looked up and replaced.
-var changing sync.Mutex
+// environmentLock is held while an entry of C's environment is looked up and replaced.
+var environmentLock sync.Mutex
 
 // ReserveVariables adds spare entries to the environment, so that SetenvC can add variables later.
 // It must be called before any library starts a thread.
@@ -40,8 +41,10 @@ func ReserveVariables() {
 // entries returns the pointers that make up C's environment.
 func entries() []uintptr {
 	list := *(*Address)(process.Symbol("environ").pointer())
+	const pointerBytes = int64(unsafe.Sizeof(list))
 	count := 0
-	for *(*uintptr)(list.Add(int64(count) * int64(unsafe.Sizeof(list))).pointer()) != 0 {
+	// A null pointer ends the list.
+	for *(*uintptr)(list.Add(int64(count) * pointerBytes).pointer()) != 0 {
 		count++
 	}
 	return unsafe.Slice((*uintptr)(list.pointer()), count)
@@ -84,14 +87,16 @@ func GetenvC(name string) string {
 // SetenvC sets a variable in C's environment, or removes it if the value is empty.
 //
 // It is safe while a library's threads call getenv. C's own setenv is not: it may free
-// the list that they are reading. This only swaps one pointer in that list, and frees nothing.
+// the list that they are reading. SetenvC only swaps one pointer in that list, and frees nothing.
 func SetenvC(name, value string) {
-	changing.Lock()
-	defer changing.Unlock()
+	environmentLock.Lock()
+	defer environmentLock.Unlock()
 	entry := findEntry(name + "=")
 	switch {
 	case entry == nil && value == "":
+		// There is nothing to remove.
 	case value == "":
+		// The entry becomes a spare one.
 		atomic.StoreUintptr(entry, permanentString(spareName+name+"="))
 	case entry != nil:
 		atomic.StoreUintptr(entry, permanentString(name+"="+value))
@@ -111,13 +116,15 @@ func SetDefaultC(name, value string) {
 	}
 }
 
-// permanentStrings holds each entry that has been made, so that a repeated value takes no more memory.
+// permanentStrings caches the C strings made so far, so that a repeated value takes no more memory.
 var permanentStrings = map[string]uintptr{}
 
+// permanentString returns the address of a C copy of text that is never freed.
 func permanentString(text string) uintptr {
 	if permanentStrings[text] == 0 {
 		terminated := append([]byte(text), 0)
-		permanentStrings[text] = process.Func("strdup").Call(uintptr(unsafe.Pointer(&terminated[0])))
+		strdup := process.Func("strdup")
+		permanentStrings[text] = strdup.Call(uintptr(unsafe.Pointer(&terminated[0])))
 	}
 	return permanentStrings[text]
 }

@@ -1,5 +1,3 @@
-// Package native loads C libraries at run time and calls into them without cgo.
-// It and the bindings above it (mpi, cuda, nccl) are the only users of purego and unsafe.
 package native
 
 import (
@@ -37,7 +35,7 @@ func Open(name string) (*Library, error) {
 	return &Library{name: name, handle: handle}, nil
 }
 
-// Unload runs the library's exit handlers and unmaps it, unless another library holds it.
+// Unload runs the library's exit handlers and unmaps it, unless another library still uses it.
 func (l *Library) Unload() error { return purego.Dlclose(l.handle) }
 
 // Symbol returns the address of a symbol, or 0 if the library lacks it.
@@ -45,13 +43,15 @@ func (l *Library) Symbol(name string) Address {
 	if known, ok := l.symbols.Load(name); ok {
 		return known.(Address)
 	}
-	address, _ := purego.Dlsym(l.handle, name) // absence is an answer, not a fault
+	address, _ := purego.Dlsym(l.handle, name) // a missing symbol is not an error here
 	l.symbols.Store(name, Address(address))
 	return Address(address)
 }
 
-// Func returns a function, which may be missing.
-func (l *Library) Func(name string) Func { return Func{Name: name, address: uintptr(l.Symbol(name))} }
+// Func looks up a function. Func.Exists reports whether the library has it.
+func (l *Library) Func(name string) Func {
+	return Func{Name: name, address: uintptr(l.Symbol(name))}
+}
 
 // Require returns an error unless the library has every symbol.
 func (l *Library) Require(names ...string) error {
@@ -66,7 +66,8 @@ func (l *Library) Require(names ...string) error {
 // PathOf returns the real path of the file that defines a symbol.
 func (l *Library) PathOf(symbol string) string {
 	var info struct{ file, base, symbol, address Address } // Dl_info
-	if int32(process.Func("dladdr").Call(uintptr(l.Symbol(symbol)), uintptr(unsafe.Pointer(&info)))) == 0 {
+	found := process.Func("dladdr").Call(uintptr(l.Symbol(symbol)), uintptr(unsafe.Pointer(&info)))
+	if int32(found) == 0 {
 		return l.name
 	}
 	path, _ := filepath.Abs(info.file.CString()) // it fails only if the current folder is gone
@@ -105,12 +106,12 @@ type Address uintptr
 // AddressOf returns where mapped memory starts.
 func AddressOf(memory []byte) Address { return Address(unsafe.Pointer(unsafe.SliceData(memory))) }
 
-// Add returns the address so many bytes further on.
+// Add returns the address plus an offset in bytes.
 func (a Address) Add(bytes int64) Address { return a + Address(bytes) }
 
 func (a Address) pointer() unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&a)) }
 
-// Bytes views host memory as a slice. The caller vouches that it is mapped.
+// Bytes views host memory as a slice. The caller must make sure that the memory is mapped.
 func (a Address) Bytes(length int64) []byte { return unsafe.Slice((*byte)(a.pointer()), length) }
 
 // CString copies the NUL-terminated string at a, which its library still owns.

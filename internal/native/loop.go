@@ -6,21 +6,22 @@ import "reflect"
 type Program []Call
 
 // Loop repeats a program without coming back to Go between its calls. A trip
-// between Go and C for each would add about half a microsecond to an operation,
+// between Go and C for each call would add about half a microsecond to an operation,
 // which is 5% of a small collective. A Loop belongs to one thread.
 type Loop struct {
 	calls  Program
 	shifts []int64
-	// call and shift are the indexes of what comes next.
+	// call and shift are the indexes of the next call to make, and of its shift.
 	call, shift int
-	// resume goes on from the indexes. It returns the first result that is not 0, or 0 at the end.
+	// resume makes calls, starting at those indexes. It returns the first result that is not 0,
+	// or 0 when all calls have been made.
 	resume func() int32
-	// shifted is where resumeInGo puts together each call.
+	// shifted is where resumeInGo builds each call, with its buffers shifted.
 	shifted Call
 }
 
 // resumeAddress is where the assembly for `int32_t resume(Loop *)` starts.
-// It is 0 on a processor for which there is none.
+// It is 0 on a processor for which there is no assembly.
 var resumeAddress uintptr
 
 // Loop returns a loop over the program.
@@ -38,9 +39,9 @@ func (p Program) Loop() *Loop {
 func (l *Loop) resumeInGo() int32 {
 	for l.shift < len(l.shifts) {
 		l.shifted = l.calls[l.call]
-		for place := range l.shifted.args {
-			if l.shifted.buffers&(1<<place) != 0 {
-				l.shifted.args[place] += uintptr(l.shifts[l.shift])
+		for position := range l.shifted.args {
+			if l.shifted.buffers&(1<<position) != 0 {
+				l.shifted.args[position] += uintptr(l.shifts[l.shift])
 			}
 		}
 		l.call++
@@ -55,16 +56,18 @@ func (l *Loop) resumeInGo() int32 {
 	return 0
 }
 
-// Run runs the program once for each shift, with its buffers moved on by so many
-// bytes, up to the first call that fails. It allocates nothing.
+// Run runs the program once for each shift, and adds that shift to the address of every buffer.
+// It stops at the first call that fails. It allocates nothing.
 func (l *Loop) Run(shifts []int64) error {
 	if len(l.calls) == 0 {
 		return nil
 	}
-	l.shifts, l.call, l.shift = shifts, 0, 0
+	l.shifts = shifts
+	l.call, l.shift = 0, 0
 	for code := l.resume(); code != 0; code = l.resume() {
+		// The result is from the call before l.call. Not every non-zero result is a failure.
 		last := &l.calls[(l.call+len(l.calls)-1)%len(l.calls)]
-		if err := last.outcome(code); err != nil {
+		if err := last.errorFor(code); err != nil {
 			return err
 		}
 	}
@@ -74,9 +77,9 @@ func (l *Loop) Run(shifts []int64) error {
 // Hold keeps a buffer where it is when a loop shifts the program's other buffers.
 func (p Program) Hold(buffer Address) {
 	for i := range p {
-		for place, arg := range p[i].args {
+		for position, arg := range p[i].args {
 			if Address(arg) == buffer {
-				p[i].buffers &^= 1 << place
+				p[i].buffers &^= 1 << position
 			}
 		}
 	}

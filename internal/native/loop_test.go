@@ -10,8 +10,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// mapped returns a page of memory outside Go's heap, which starts with text.
 func mapped(t *testing.T, text string) []byte {
-	memory, err := unix.Mmap(-1, 0, 4096, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	const flags = unix.MAP_PRIVATE | unix.MAP_ANONYMOUS
+	memory, err := unix.Mmap(-1, 0, 4096, unix.PROT_READ|unix.PROT_WRITE, flags)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -22,14 +24,19 @@ func mapped(t *testing.T, text string) []byte {
 func TestALoopPassesEveryArgumentAndShiftsOnlyBuffers(t *testing.T) {
 	memory := mapped(t, "")
 	format := []byte("%ld %ld %ld %ld %ld %ld %ld %ld %ld\x00")
-	// snprintf shows nine arguments, in registers and on the stack, and a buffer takes each place in turn.
-	for place := range 9 {
+	// snprintf prints nine arguments, some from registers and some from the stack.
+	// Each argument in turn is a buffer.
+	for position := range 9 {
 		numbers := []any{-1, 2, 3, 4, 5, 6, 7, 8, int64(1) << 40}
 		want := slices.Clone(numbers)
-		numbers[place], want[place] = Address(5000), 5100
-		call := Prepare(process.Func("snprintf"), nil, append([]any{AddressOf(memory), 80, format}, numbers...)...)
-		if err := (Program{call}).Loop().Run([]int64{100}); err != nil || unix.ByteSliceToString(memory[100:]) != fmt.Sprint(want...) {
-			t.Errorf("got %q and %v, want %v", unix.ByteSliceToString(memory[100:]), err, want)
+		numbers[position] = Address(5000)
+		want[position] = 5100
+		args := append([]any{AddressOf(memory), 80, format}, numbers...)
+		program := Program{Prepare(process.Func("snprintf"), nil, args...)}
+		err := program.Loop().Run([]int64{100})
+		got := unix.ByteSliceToString(memory[100:])
+		if err != nil || got != fmt.Sprint(want...) {
+			t.Errorf("got %q and %v, want %v", got, err, want)
 		}
 	}
 }
@@ -38,8 +45,10 @@ func TestALoopRunsInOrderAndAllocatesNothing(t *testing.T) {
 	memory := mapped(t, "abcd............")
 	at := AddressOf(memory)
 	// memcmp returns 0 here, so the loop stays in assembly; memcpy does not, so it is resumed.
-	same := Prepare(process.Func("memcmp"), func(string, int32) error { return errors.New("not copied") }, at, at.Add(8), 1)
-	loop, shifts := Program{Copy(at.Add(4), at, 1), Copy(at.Add(8), at.Add(4), 1), same, same}.Loop(), []int64{3, 0, 2}
+	notCopied := func(string, int32) error { return errors.New("not copied") }
+	same := Prepare(process.Func("memcmp"), notCopied, at, at.Add(8), 1)
+	loop := Program{Copy(at.Add(4), at, 1), Copy(at.Add(8), at.Add(4), 1), same, same}.Loop()
+	shifts := []int64{3, 0, 2}
 	if err := loop.Run(shifts); err != nil || string(memory[:16]) != "abcda.cda.cd...." {
 		t.Errorf("got %v and %q", err, memory[:16])
 	}
@@ -53,10 +62,12 @@ func TestALoopStopsAtTheCallThatFails(t *testing.T) {
 	for failing := range 2 {
 		memory := mapped(t, "abcd"+"abXd"+"....")
 		at := AddressOf(memory)
-		differs := Prepare(process.Func("memcmp"), func(name string, _ int32) error { return errors.New(name) }, at, at.Add(4), 1)
+		failWithName := func(name string, _ int32) error { return errors.New(name) }
+		differs := Prepare(process.Func("memcmp"), failWithName, at, at.Add(4), 1)
 		loop := slices.Insert(Program{Copy(at.Add(8), at, 1)}, failing, differs).Loop()
 		want := []string{"ab..", "abc."}[failing]
-		if err := loop.Run([]int64{0, 1, 2, 3}); fmt.Sprint(err) != "memcmp" || string(memory[8:12]) != want {
+		err := loop.Run([]int64{0, 1, 2, 3})
+		if fmt.Sprint(err) != "memcmp" || string(memory[8:12]) != want {
 			t.Errorf("got %v and %q, want %q", err, memory[8:12], want)
 		}
 		if err := loop.Run([]int64{3}); err != nil || memory[11] != 'd' {
@@ -65,10 +76,11 @@ func TestALoopStopsAtTheCallThatFails(t *testing.T) {
 	}
 }
 
-// BenchmarkCall is what a timed operation costs beyond C's own work, in a loop and alone.
+// BenchmarkCall measures what a timed operation costs beyond C's own work, in a loop and alone.
 func BenchmarkCall(b *testing.B) {
 	call := Prepare(process.Func("abs"), nil, 0)
-	loop, shifts := Program{call}.Loop(), make([]int64, 100)
+	loop := Program{call}.Loop()
+	shifts := make([]int64, 100)
 	b.Run("100 in a loop", func(b *testing.B) {
 		for b.Loop() {
 			_ = loop.Run(shifts)
@@ -96,7 +108,8 @@ func randomProgram(seed uint64, at Address, results *[]int32) (program Program) 
 	for range random.IntN(6) {
 		args := []any{place(), 200, format}
 		for range 9 {
-			args = append(args, []any{random.Int64(), Address(random.Uint32())}[random.IntN(2)])
+			integerOrBuffer := []any{random.Int64(), Address(random.Uint32())}
+			args = append(args, integerOrBuffer[random.IntN(2)])
 		}
 		calls := []Call{
 			Prepare(process.Func("snprintf"), status, args...),
@@ -118,7 +131,8 @@ func TestTheAssemblyLoopDoesWhatItsGoTwinDoes(t *testing.T) {
 			loop.resume = loop.resumeInGo
 		}
 		err := loop.Run([]int64{0, 300, 7, 500}[:seed%5])
-		return fmt.Sprintf("%v at call %d of shift %d, after %v, leaving %q", err, loop.call, loop.shift, results, memory)
+		return fmt.Sprintf("%v at call %d of shift %d, after %v, leaving %q",
+			err, loop.call, loop.shift, results, memory)
 	}
 	for seed := range uint64(500) {
 		if got, want := trace(seed, false), trace(seed, true); got != want {

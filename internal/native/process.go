@@ -10,8 +10,8 @@ import (
 )
 
 // ReserveStdout returns a private copy of standard output, and sends whatever
-// libraries print there to standard error. A closed pipe behind the copy is a
-// write error, where on descriptor 1 it would be a silent SIGPIPE.
+// libraries print there to standard error. If the output is a closed pipe, a write to the copy
+// returns an error. A write to descriptor 1 would end the process silently, with SIGPIPE.
 func ReserveStdout() (*os.File, error) {
 	private, err := unix.FcntlInt(uintptr(unix.Stdout), unix.F_DUPFD_CLOEXEC, 0)
 	if err == nil {

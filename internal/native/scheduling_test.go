@@ -9,14 +9,16 @@ import (
 )
 
 func TestOnlyClaimedThreadsKeepTheNormalPolicy(t *testing.T) {
-	if own, err := unix.SchedGetAttr(os.Getpid(), 0); err != nil || own.Policy != unix.SCHED_NORMAL {
+	own, err := unix.SchedGetAttr(os.Getpid(), 0)
+	if err != nil || own.Policy != unix.SCHED_NORMAL {
 		t.Skip("the tests do not run under the normal policy")
 	}
-	claimed, normal := make(chan int), map[int]bool{}
+	claimed := make(chan int)
+	wantNormal := map[int]bool{}
 	threads, _ := os.ReadDir("/proc/self/task")
 	for _, entry := range threads {
 		thread, _ := strconv.Atoi(entry.Name())
-		normal[thread] = thread == os.Getpid()
+		wantNormal[thread] = thread == os.Getpid()
 	}
 	QuietRuntime()
 	for range 4 {
@@ -25,10 +27,11 @@ func TestOnlyClaimedThreadsKeepTheNormalPolicy(t *testing.T) {
 			claimed <- unix.Gettid()
 			<-t.Context().Done()
 		}()
-		normal[<-claimed] = true
+		wantNormal[<-claimed] = true
 	}
-	for thread, want := range normal {
-		if policy, err := unix.SchedGetAttr(thread, 0); err == nil && (policy.Policy == unix.SCHED_NORMAL) != want {
+	for thread, want := range wantNormal {
+		policy, err := unix.SchedGetAttr(thread, 0)
+		if err == nil && (policy.Policy == unix.SCHED_NORMAL) != want {
 			t.Errorf("thread %d has policy %d; claimed: %v", thread, policy.Policy, want)
 		}
 	}

@@ -20,12 +20,18 @@ type Place struct {
 // LoaderPath is LD_LIBRARY_PATH, then the system's folders.
 var LoaderPath = Place{Label: "LD_LIBRARY_PATH and the system's library folders"}
 
-// Prefix returns the library folders of an installation, or nothing for an empty root.
+// multiarchFolders has Debian's name for the library folder of each processor.
+var multiarchFolders = map[string]string{
+	"amd64": "x86_64-linux-gnu",
+	"arm64": "aarch64-linux-gnu",
+}
+
+// Prefix returns the library folders of the installation at root, or nothing if root is empty.
 func Prefix(label, root string, extra ...string) []Place {
 	if root == "" {
 		return nil
 	}
-	triplet := map[string]string{"amd64": "x86_64-linux-gnu", "arm64": "aarch64-linux-gnu"}[runtime.GOARCH]
+	triplet := multiarchFolders[runtime.GOARCH]
 	place := Place{Label: fmt.Sprintf("%s (%s)", label, root)}
 	for _, folder := range append([]string{"lib", "lib64", "lib/" + triplet}, extra...) {
 		place.Folders = append(place.Folders, filepath.Join(root, folder))
@@ -40,6 +46,7 @@ func Home(variable string, extra ...string) []Place {
 
 // Search describes how to find one library.
 type Search struct {
+	// What is the library's name in messages.
 	What string
 	// Named is the library that the user chose. If it is set, nothing else is tried.
 	Named string
@@ -50,8 +57,8 @@ type Search struct {
 	Advice string
 }
 
-// Open loads the first library found. One that exists but does not load is an
-// error: going on would measure another library than the user meant.
+// Open loads the first library found. It is an error if that library does not load:
+// to keep searching could measure a different library from the one that the user meant.
 func (s Search) Open() (*Library, error) {
 	if s.Named != "" {
 		return s.open(s.Named)
@@ -67,6 +74,7 @@ func (s Search) Open() (*Library, error) {
 		s.What, strings.Join(s.Names, ", "), strings.Join(looked, ""), s.Advice)
 }
 
+// look returns nil and no error if the place does not have the library.
 func (s Search) look(place Place) (*Library, error) {
 	for _, name := range s.Names {
 		folders := place.Folders
@@ -75,7 +83,7 @@ func (s Search) look(place Place) (*Library, error) {
 			if err == nil {
 				return library, nil
 			}
-			// The loader starts its message with the file that it lacks, which may be a dependency.
+			// The loader's message starts with the missing file, which may be a dependency.
 			if !strings.HasPrefix(err.Error(), name+": cannot open") {
 				return nil, s.unloadable(name, err)
 			}
@@ -98,14 +106,16 @@ func libraryPath() []string {
 }
 
 // loaderCanFind reports whether the search for a name can be left to the system's loader.
-// The loader knows no patterns. It also takes an empty entry in LD_LIBRARY_PATH for the
-// current folder, though such an entry is nearly always a stray colon.
+// The loader does not expand glob patterns. It also treats an empty entry in LD_LIBRARY_PATH
+// as the current folder, though such an entry is nearly always a stray colon.
 func loaderCanFind(name string) bool {
 	if strings.Contains(name, "*") {
 		return false
 	}
 	_, err := os.Stat(name)
-	return err != nil || !slices.Contains(libraryPath(), "")
+	inCurrentFolder := err == nil
+	hasEmptyEntry := slices.Contains(libraryPath(), "")
+	return !inCurrentFolder || !hasEmptyEntry
 }
 
 // loaderFolders lists LD_LIBRARY_PATH without its empty entries, and then the system's folders.
@@ -126,5 +136,6 @@ func (s Search) open(path string) (*Library, error) {
 }
 
 func (s Search) unloadable(path string, err error) error {
-	return fmt.Errorf("%s does not load from %s: %w\nCheck the path, and run ldd on the file to see what it lacks", s.What, path, err)
+	return fmt.Errorf("%s does not load from %s: %w\n"+
+		"Check the path, and run ldd on the file to see what it lacks", s.What, path, err)
 }

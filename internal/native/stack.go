@@ -12,14 +12,16 @@ const minStackBytes = 8 << 20
 // threadAttributes has room for a pthread_attr_t on every supported processor.
 type threadAttributes [16]uint64
 
-// stackBytes returns the stack size in the attributes, and frees them.
+// stackBytes returns the stack size in the attributes, and frees the attributes.
 func (a *threadAttributes) stackBytes() (bytes uintptr) {
-	process.Func("pthread_attr_getstacksize").Call(uintptr(unsafe.Pointer(a)), uintptr(unsafe.Pointer(&bytes)))
+	getStackSize := process.Func("pthread_attr_getstacksize")
+	getStackSize.Call(uintptr(unsafe.Pointer(a)), uintptr(unsafe.Pointer(&bytes)))
 	process.Func("pthread_attr_destroy").Call(uintptr(unsafe.Pointer(a)))
 	return bytes
 }
 
-// EnlargeStacks gives at least minStackBytes to every thread that starts from now on, NCCL's own too.
+// EnlargeStacks gives a stack of at least minStackBytes to every thread that starts from now on.
+// That includes NCCL's own threads.
 func EnlargeStacks() {
 	defaults := new(threadAttributes)
 	process.Func("pthread_getattr_default_np").Call(uintptr(unsafe.Pointer(defaults)))
@@ -33,7 +35,8 @@ func EnlargeStacks() {
 
 func ownStackBytes() uintptr {
 	own := new(threadAttributes)
-	process.Func("pthread_getattr_np").Call(process.Func("pthread_self").Call(), uintptr(unsafe.Pointer(own)))
+	thread := process.Func("pthread_self").Call()
+	process.Func("pthread_getattr_np").Call(thread, uintptr(unsafe.Pointer(own)))
 	return own.stackBytes()
 }
 
@@ -47,7 +50,8 @@ func OnLargeStack(work func()) {
 		work()
 		return
 	}
-	// Go started this thread before EnlargeStacks. While it is held here, Go must pick another.
+	// Go started this thread before EnlargeStacks. The thread stays locked while it waits here,
+	// so Go must run the new goroutine on another thread.
 	done := make(chan struct{})
 	go func() {
 		defer close(done)

@@ -7,7 +7,8 @@ import (
 	"ncclbench/internal/native"
 )
 
-// Op is a ncclRedOp_t: a dtype.Op below MulSum, or what MulSum returns.
+// Op is a ncclRedOp_t. It is either a dtype.Op that comes before dtype.MulSum,
+// or a value that Comm.MulSum has returned.
 type Op int32
 
 // Args are the arguments that the collectives share. Count is in elements.
@@ -25,7 +26,8 @@ type Args struct {
 func (c *Comm) MulSum(t dtype.Type, scalar float64) (Op, error) {
 	var op Op
 	bits := t.Encode(scalar)
-	err := c.call("ncclRedOpCreatePreMulSum", uintptr(unsafe.Pointer(&op)), uintptr(unsafe.Pointer(&bits)),
+	err := c.call("ncclRedOpCreatePreMulSum",
+		uintptr(unsafe.Pointer(&op)), uintptr(unsafe.Pointer(&bits)),
 		uintptr(t), scalarHostImmediate, c.handle)
 	return op, err
 }
@@ -49,7 +51,9 @@ func (c *Comm) AllReduce(a Args) native.Call { return c.collective("ncclAllReduc
 func (c *Comm) Reduce(a Args) native.Call { return c.collective("ncclReduce", a, a.Op, a.Root) }
 
 // ReduceScatter prepares ncclReduceScatter.
-func (c *Comm) ReduceScatter(a Args) native.Call { return c.collective("ncclReduceScatter", a, a.Op) }
+func (c *Comm) ReduceScatter(a Args) native.Call {
+	return c.collective("ncclReduceScatter", a, a.Op)
+}
 
 // AllGather prepares ncclAllGather.
 func (c *Comm) AllGather(a Args) native.Call { return c.collective("ncclAllGather", a) }
@@ -67,12 +71,16 @@ func (c *Comm) Gather(a Args) native.Call { return c.collective("ncclGather", a,
 func (c *Comm) Scatter(a Args) native.Call { return c.collective("ncclScatter", a, a.Root) }
 
 // Send prepares ncclSend.
-func (c *Comm) Send(buffer native.Address, count int64, t dtype.Type, peer int, stream uintptr) native.Call {
+func (c *Comm) Send(
+	buffer native.Address, count int64, t dtype.Type, peer int, stream uintptr,
+) native.Call {
 	return c.prepare("ncclSend", buffer, count, t, peer, c.handle, stream)
 }
 
 // Recv prepares ncclRecv.
-func (c *Comm) Recv(buffer native.Address, count int64, t dtype.Type, peer int, stream uintptr) native.Call {
+func (c *Comm) Recv(
+	buffer native.Address, count int64, t dtype.Type, peer int, stream uintptr,
+) native.Call {
 	return c.prepare("ncclRecv", buffer, count, t, peer, c.handle, stream)
 }
 

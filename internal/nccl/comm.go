@@ -20,7 +20,8 @@ const (
 	scalarHostImmediate = 1
 )
 
-// config is ncclConfig_t as of 2.30.0. NCCL reads as much of it as it knows, and defaults the rest.
+// config is ncclConfig_t as of NCCL 2.30.0, so its layout must not change. An older NCCL reads
+// only the fields that it knows. A newer NCCL uses defaults for the fields that are missing.
 type config struct {
 	size                                            uintptr
 	magic, version                                  uint32
@@ -33,26 +34,38 @@ type config struct {
 	graphUsageMode, rmaContexts, maxP2PPeers        int32
 }
 
-// Config holds the settings of a communicator. The zero value leaves all to NCCL.
+// Config holds the settings of a communicator. The zero value leaves every choice to NCCL.
 type Config struct {
-	// Patience, if set, makes the communicator non-blocking, so that it can be
-	// aborted, and bounds each wait for one of its calls.
+	// Patience, if set, is the timeout for each of the communicator's calls.
+	// It also makes the communicator non-blocking, so that it can be aborted.
 	Patience         time.Duration
 	MinCTAs, MaxCTAs int
 	CTAPolicy        *int
-	// MaxP2PPeers promises that a rank sends to and receives from at most so many others.
+	// MaxP2PPeers promises that a rank sends to and receives from at most this many other ranks.
 	MaxP2PPeers int
 }
 
 func (c Config) native() *config {
 	const unset = configUndefined
 	n := &config{
-		size: unsafe.Sizeof(config{}), magic: configMagic, version: uint32(ncclversion.WithMaxP2PPeers),
-		blocking: unset, cgaClusterSize: unset, splitShare: unset, trafficClass: unset,
-		collnetEnable: unset, ctaPolicy: unset, shrinkShare: unset, nvlsCTAs: unset,
-		channelsPerNetPeer: unset, nvlinkCentricSched: unset, graphUsageMode: unset, rmaContexts: unset,
-		maxP2PPeers: int32(cmp.Or(c.MaxP2PPeers, unset)),
-		minCTAs:     int32(cmp.Or(c.MinCTAs, unset)), maxCTAs: int32(cmp.Or(c.MaxCTAs, unset)),
+		size:               unsafe.Sizeof(config{}),
+		magic:              configMagic,
+		version:            uint32(ncclversion.WithMaxP2PPeers),
+		blocking:           unset,
+		cgaClusterSize:     unset,
+		minCTAs:            int32(cmp.Or(c.MinCTAs, unset)),
+		maxCTAs:            int32(cmp.Or(c.MaxCTAs, unset)),
+		splitShare:         unset,
+		trafficClass:       unset,
+		collnetEnable:      unset,
+		ctaPolicy:          unset,
+		shrinkShare:        unset,
+		nvlsCTAs:           unset,
+		channelsPerNetPeer: unset,
+		nvlinkCentricSched: unset,
+		graphUsageMode:     unset,
+		rmaContexts:        unset,
+		maxP2PPeers:        int32(cmp.Or(c.MaxP2PPeers, unset)),
 	}
 	if c.Patience > 0 {
 		n.blocking = 0
@@ -63,13 +76,15 @@ func (c Config) native() *config {
 	return n
 }
 
-// TimeoutError says that a communicator's patience ran out.
+// TimeoutError says that a wait took longer than the communicator's Config.Patience.
 type TimeoutError struct {
 	What  string
 	After time.Duration
 }
 
-func (e *TimeoutError) Error() string { return fmt.Sprintf("%s did not finish in %s", e.What, e.After) }
+func (e *TimeoutError) Error() string {
+	return fmt.Sprintf("%s did not finish in %s", e.What, e.After)
+}
 
 // Timeout marks the error as a timeout, as the standard library's errors do.
 func (*TimeoutError) Timeout() bool { return true }
@@ -90,7 +105,7 @@ func (l *Library) comm(handle uintptr, patience time.Duration) *Comm {
 }
 
 // Join adds the current device to a communicator, and waits for the other ranks.
-// After an error, a communicator that is not nil must be aborted.
+// If it returns both a communicator and an error, the caller must abort that communicator.
 func (l *Library) Join(id ID, ranks, rank int, settings Config) (*Comm, error) {
 	handle := new(uintptr)
 	var code int32
@@ -112,10 +127,11 @@ func (l *Library) Join(id ID, ranks, rank int, settings Config) (*Comm, error) {
 	return c, c.status(function.Name, code)
 }
 
-// JoinAll makes a communicator of this process's own devices, one rank each.
+// JoinAll makes a communicator of this process's own devices, with one rank for each device.
 func (l *Library) JoinAll(devices []int32) ([]*Comm, error) {
 	handles := make([]uintptr, len(devices))
-	err := l.call("ncclCommInitAll", uintptr(unsafe.Pointer(&handles[0])), uintptr(len(devices)), uintptr(unsafe.Pointer(&devices[0])))
+	err := l.call("ncclCommInitAll", uintptr(unsafe.Pointer(&handles[0])),
+		uintptr(len(devices)), uintptr(unsafe.Pointer(&devices[0])))
 	comms := make([]*Comm, len(devices))
 	for rank, handle := range handles {
 		comms[rank] = l.comm(handle, 0)
@@ -123,9 +139,10 @@ func (l *Library) JoinAll(devices []int32) ([]*Comm, error) {
 	return comms, err
 }
 
-// status waits out a call that is still in progress, and returns its error.
+// status waits until a call is no longer in progress, and returns the call's error.
 func (c *Comm) status(function string, code int32) error {
-	for started := time.Now(); code == inProgress; code = c.state[0] {
+	started := time.Now()
+	for code == inProgress {
 		if c.patience > 0 && time.Since(started) > c.patience {
 			return &TimeoutError{What: function, After: c.patience}
 		}
@@ -133,6 +150,7 @@ func (c *Comm) status(function string, code int32) error {
 		if err := c.query.Run(); err != nil {
 			return err
 		}
+		code = c.state[0]
 	}
 	if code != 0 {
 		return c.library.failure(function, code)
@@ -145,22 +163,31 @@ func (c *Comm) call(name string, args ...uintptr) error {
 	return c.status(name, int32(c.library.native.Func(name).Call(args...)))
 }
 
-// Err returns the error that NCCL's own threads have met, if any. It allocates nothing otherwise.
+// Err returns the error that NCCL's own threads have met, if any.
+// It allocates nothing if there is no error.
 func (c *Comm) Err() error {
-	if err := c.query.Run(); err != nil || c.state[0] == 0 || c.state[0] == inProgress {
+	if err := c.query.Run(); err != nil {
 		return err
 	}
-	return c.library.failure("the queued operation", c.state[0])
+	code := c.state[0]
+	if code == 0 || code == inProgress {
+		return nil
+	}
+	return c.library.failure("the queued operation", code)
 }
 
-// Register tells NCCL of a buffer, so that it may skip its own staging. All
-// ranks must register a symmetric window together. It reports whether NCCL took the buffer.
-func (c *Comm) Register(buffer native.Address, bytes int64, symmetric bool) (taken bool, err error) {
+// Register registers a buffer, so that NCCL may use it without copying it to its own buffers.
+// It reports whether NCCL took the buffer. All ranks must register a symmetric window together.
+func (c *Comm) Register(
+	buffer native.Address, bytes int64, symmetric bool,
+) (taken bool, err error) {
 	var handle uintptr
 	if symmetric {
-		err = c.call("ncclCommWindowRegister", c.handle, uintptr(buffer), uintptr(bytes), uintptr(unsafe.Pointer(&handle)), windowSymmetric)
+		err = c.call("ncclCommWindowRegister", c.handle, uintptr(buffer), uintptr(bytes),
+			uintptr(unsafe.Pointer(&handle)), windowSymmetric)
 	} else {
-		err = c.call("ncclCommRegister", c.handle, uintptr(buffer), uintptr(bytes), uintptr(unsafe.Pointer(&handle)))
+		err = c.call("ncclCommRegister", c.handle, uintptr(buffer), uintptr(bytes),
+			uintptr(unsafe.Pointer(&handle)))
 	}
 	return handle != 0, err
 }

@@ -10,10 +10,10 @@ import (
 	"ncclbench/internal/result"
 )
 
-// Sockets is the transport that is slow between hosts that have something better.
+// Sockets is the name of the TCP transport. It is slow, compared with InfiniBand or RoCE.
 const Sockets = "sockets"
 
-// Facts are what a process's log has said. What it does not say stays unknown.
+// Facts are what a process has learned from NCCL's log. Anything that was not logged is unknown.
 type Facts struct {
 	transports map[string]bool
 	// choices holds the latest choice of each OS thread that is rank 0 of a communicator.
@@ -21,7 +21,7 @@ type Facts struct {
 	enabled []Enabled
 	// HasProfiler is set once NCCL has loaded a profiler plugin.
 	HasProfiler bool
-	// algorithms and protocols head the columns of the tuning table that is being read.
+	// algorithms and protocols are the column headings of the tuning table that is being read.
 	algorithms, protocols []string
 }
 
@@ -35,9 +35,10 @@ var (
 	infoLine      = regexp.MustCompile(`:(\d+) \[\d+\] NCCL INFO (.*)`)
 	transportText = regexp.MustCompile(`^(?:Channel|CollNet) .* via (P2P|SHM|NET|COLLNET)/(.*)`)
 	choiceText    = regexp.MustCompile(`^\w+(?: \[([\w ]+)\])?: \d+ Bytes -> (.*)`)
-	algorithmText = regexp.MustCompile(`^Algo ([A-Za-z_]+) proto (\w+) channel\{Lo\.\.Hi\}=\{(\d+)\.\.(\d+)\}`)
-	kernelText    = regexp.MustCompile(`^Kernel (\w+) nchannels (\d+)`)
-	tuningText    = regexp.MustCompile(`NCCL INFO +(?:[\w ]+ \||.* Bytes -> |Best tuning)`)
+	algorithmText = regexp.MustCompile(
+		`^Algo ([A-Za-z_]+) proto (\w+) channel\{Lo\.\.Hi\}=\{(\d+)\.\.(\d+)\}`)
+	kernelText = regexp.MustCompile(`^Kernel (\w+) nchannels (\d+)`)
+	tuningText = regexp.MustCompile(`NCCL INFO +(?:[\w ]+ \||.* Bytes -> |Best tuning)`)
 )
 
 func isTuning(line string) bool { return tuningText.MatchString(line) }
@@ -47,7 +48,10 @@ func (f *Facts) learn(line string) {
 		f.HasProfiler = true
 	}
 	// Most lines say nothing of use, and a big job logs many.
-	if !strings.Contains(line, " via ") && !strings.Contains(line, " Bytes -> ") && !strings.Contains(line, " |") {
+	mayBeUseful := strings.Contains(line, " via ") ||
+		strings.Contains(line, " Bytes -> ") ||
+		strings.Contains(line, " |")
+	if !mayBeUseful {
 		return
 	}
 	info := infoLine.FindStringSubmatch(line)
@@ -55,14 +59,16 @@ func (f *Facts) learn(line string) {
 		return
 	}
 	if f.transports == nil {
-		f.transports, f.choices = map[string]bool{}, map[int]*result.Choice{}
+		f.transports = map[string]bool{}
+		f.choices = map[int]*result.Choice{}
 	}
-	if match := transportText.FindStringSubmatch(info[2]); match != nil {
+	thread, message := number(info[1]), info[2]
+	if match := transportText.FindStringSubmatch(message); match != nil {
 		f.transports[transportName(match[1], match[2])] = true
-	} else if match := choiceText.FindStringSubmatch(info[2]); match != nil {
-		f.choices[number(info[1])] = parseChoice(match[1], match[2])
+	} else if match := choiceText.FindStringSubmatch(message); match != nil {
+		f.choices[thread] = parseChoice(match[1], match[2])
 	} else {
-		f.learnTable(info[2])
+		f.learnTable(message)
 	}
 }
 
@@ -87,15 +93,23 @@ func transportName(kind, detail string) string {
 	return network + " without GPUDirect"
 }
 
-// usualSpelling maps the names in a line for one operation to those of NCCL_ALGO and NCCL_PROTO.
-var usualSpelling = strings.NewReplacer("RING", "Ring", "NVLS_TREE", "NVLSTree", "TREE", "Tree",
-	"COLLNET_DIRECT", "CollNetDirect", "COLLNET_CHAIN", "CollNetChain", "SIMPLE", "Simple")
+// usualSpelling changes the names that NCCL logs for an operation
+// into the names that NCCL_ALGO and NCCL_PROTO use.
+var usualSpelling = strings.NewReplacer(
+	"RING", "Ring",
+	"NVLS_TREE", "NVLSTree",
+	"TREE", "Tree",
+	"COLLNET_DIRECT", "CollNetDirect",
+	"COLLNET_CHAIN", "CollNetChain",
+	"SIMPLE", "Simple",
+)
 
 func parseChoice(path, text string) *result.Choice {
 	if match := algorithmText.FindStringSubmatch(text); match != nil {
 		return &result.Choice{
-			Algorithm: usualSpelling.Replace(match[1]), Protocol: usualSpelling.Replace(match[2]),
-			Channels: number(match[4]) - number(match[3]) + 1,
+			Algorithm: usualSpelling.Replace(match[1]),
+			Protocol:  usualSpelling.Replace(match[2]),
+			Channels:  number(match[4]) - number(match[3]) + 1,
 		}
 	}
 	if match := kernelText.FindStringSubmatch(text); match != nil {
@@ -107,23 +121,35 @@ func parseChoice(path, text string) *result.Choice {
 	return nil
 }
 
-// learnTable reads the table of modelled "latency/bandwidth" that rank 0 logs for
-// a new communicator. A bandwidth of zero means that the pair is disabled.
-func (f *Facts) learnTable(text string) {
-	const protocolsPerAlgorithm = 3
-	label, rest, _ := strings.Cut(text, "|")
-	switch label = strings.TrimSpace(label); label {
+// learnTable reads one line of the tuning table that rank 0 logs for a new communicator.
+func (f *Facts) learnTable(line string) {
+	label, rest, _ := strings.Cut(line, "|")
+	label = strings.TrimSpace(label)
+	switch label {
 	case "Algorithm":
 		f.algorithms = strings.Fields(strings.ReplaceAll(rest, "|", " "))
 	case "Protocol":
 		f.protocols = strings.Fields(strings.ReplaceAll(rest, "|", " "))
 	default:
-		for column, cell := range strings.Split(rest, "|") {
-			_, text, _ := strings.Cut(cell, "/")
-			bandwidth, _ := strconv.ParseFloat(strings.TrimSpace(text), 64) // anything else counts as disabled
-			if bandwidth > 0 && column < min(len(f.protocols), protocolsPerAlgorithm*len(f.algorithms)) {
-				f.enabled = append(f.enabled, Enabled{strings.ToLower(label), f.algorithms[column/protocolsPerAlgorithm], f.protocols[column]})
-			}
+		f.learnTableRow(strings.ToLower(label), strings.Split(rest, "|"))
+	}
+}
+
+// learnTableRow reads a collective's row. Each cell has NCCL's estimate of "latency/bandwidth"
+// for one algorithm and protocol. A bandwidth of zero means that the pair is disabled.
+func (f *Facts) learnTableRow(collective string, cells []string) {
+	const protocolsPerAlgorithm = 3
+	columns := min(len(f.protocols), protocolsPerAlgorithm*len(f.algorithms))
+	for column, cell := range cells {
+		_, text, _ := strings.Cut(cell, "/")
+		// A cell that has no number counts as disabled.
+		bandwidth, _ := strconv.ParseFloat(strings.TrimSpace(text), 64)
+		if bandwidth > 0 && column < columns {
+			f.enabled = append(f.enabled, Enabled{
+				Collective: collective,
+				Algorithm:  f.algorithms[column/protocolsPerAlgorithm],
+				Protocol:   f.protocols[column],
+			})
 		}
 	}
 }
@@ -137,14 +163,15 @@ func number(digits string) int {
 // Transports lists the transports of the connections made so far.
 func (f *Facts) Transports() []string { return slices.Sorted(maps.Keys(f.transports)) }
 
-// TakeChoice returns, once, how NCCL ran the last operation that an OS thread queued, or nil.
+// TakeChoice returns how NCCL ran the last operation that an OS thread queued, and forgets it.
+// It returns nil if that is not known.
 func (f *Facts) TakeChoice(thread int) *result.Choice {
 	choice := f.choices[thread]
 	delete(f.choices, thread)
 	return choice
 }
 
-// TakeEnabled returns, once, the tuning tables logged so far.
+// TakeEnabled returns what the tuning tables have enabled since the last call.
 func (f *Facts) TakeEnabled() []Enabled {
 	enabled := f.enabled
 	f.enabled = nil

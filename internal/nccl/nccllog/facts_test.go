@@ -16,25 +16,39 @@ func learned(messages ...string) *Facts {
 
 func TestTransports(t *testing.T) {
 	got := learned(
-		"Channel 00/0 : 0[0] -> 1[1] via P2P/CUMEM", "Channel 00 : 0[0] -> 1[1] via SHM/direct",
-		"Channel 01/0 : 0[0] -> 8[0] [send] via NET/IB/0/GDRDMA", "Channel 01/0 : 8[0] -> 0[0] [receive] via NET/Libfabric/2",
-		"Channel 00/1 : 1[0] -> 0[0] [receive] via NET/Socket/0/Shared", "something else via NET/Nothing",
+		"Channel 00/0 : 0[0] -> 1[1] via P2P/CUMEM",
+		"Channel 00 : 0[0] -> 1[1] via SHM/direct",
+		"Channel 01/0 : 0[0] -> 8[0] [send] via NET/IB/0/GDRDMA",
+		"Channel 01/0 : 8[0] -> 0[0] [receive] via NET/Libfabric/2",
+		"Channel 00/1 : 1[0] -> 0[0] [receive] via NET/Socket/0/Shared",
+		"something else via NET/Nothing",
 	).Transports()
-	want := []string{"InfiniBand/RoCE with GPUDirect", "Libfabric without GPUDirect", "P2P", "shared memory", "sockets"}
+	want := []string{
+		"InfiniBand/RoCE with GPUDirect",
+		"Libfabric without GPUDirect",
+		"P2P",
+		"shared memory",
+		"sockets",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestChoices(t *testing.T) {
-	for message, want := range map[string]string{
-		"AllReduce: 8 Bytes -> Algo NVLS_TREE proto SIMPLE channel{Lo..Hi}={2..9}":            "NVLSTree/Simple ×8",
-		"AllReduce [Symmetric]: 8 Bytes -> Kernel AllReduce_AGxLL_R nchannels 4 nthreads 512": "AllReduce_AGxLL_R ×4",
-		"AllGather [Copy Engine]: 8 Bytes -> cudaMemcpy":                                      "Copy Engine",
-		"AllReduce: 8 Bytes -> Algo 1 proto 0 time 7.2":                                       "unknown",
+	for want, message := range map[string]string{
+		"NVLSTree/Simple ×8": "AllReduce: 8 Bytes -> " +
+			"Algo NVLS_TREE proto SIMPLE channel{Lo..Hi}={2..9}",
+		"AllReduce_AGxLL_R ×4": "AllReduce [Symmetric]: 8 Bytes -> " +
+			"Kernel AllReduce_AGxLL_R nchannels 4 nthreads 512",
+		"Copy Engine": "AllGather [Copy Engine]: 8 Bytes -> cudaMemcpy",
+		"unknown":     "AllReduce: 8 Bytes -> Algo 1 proto 0 time 7.2",
 	} {
 		facts := learned(message)
-		if other, got, again := facts.TakeChoice(40), facts.TakeChoice(41), facts.TakeChoice(41); got.String() != want || other != nil || again != nil {
+		other := facts.TakeChoice(40)
+		got := facts.TakeChoice(41)
+		again := facts.TakeChoice(41)
+		if got.String() != want || other != nil || again != nil {
 			t.Errorf("%s: %s, then %s, and %s for another thread", message, got, again, other)
 		}
 	}
@@ -43,28 +57,39 @@ func TestChoices(t *testing.T) {
 func TestEnabled(t *testing.T) {
 	got := learned(
 		"threadThresholds 8/8/64 | 16/8/64 | 512 | 512",
-		"  Algorithm   |   Tree   |   Ring   |", "  Protocol    | LL | LL128 | Simple | LL | LL128 | Simple |",
+		"  Algorithm   |   Tree   |   Ring   |",
+		"  Protocol    | LL | LL128 | Simple | LL | LL128 | Simple |",
 		" Max NThreads | 512 | 640 | 512 | 512 | 640 | 512 |",
-		"    Broadcast | -1.0/ -1.0 | -1.0/ -1.0 | -1.0/ -1.0 | 7.6/ 141.0 | 16.5/ 0.0 | 14.1/1920.0 |",
+		"    Broadcast | -1.0/ -1.0 | -1.0/ -1.0 | -1.0/ -1.0 |"+
+			" 7.6/ 141.0 | 16.5/ 0.0 | 14.1/1920.0 |",
 	).TakeEnabled()
-	if want := []Enabled{{"broadcast", "Ring", "LL"}, {"broadcast", "Ring", "Simple"}}; !slices.Equal(got, want) {
+	want := []Enabled{
+		{Collective: "broadcast", Algorithm: "Ring", Protocol: "LL"},
+		{Collective: "broadcast", Algorithm: "Ring", Protocol: "Simple"},
+	}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}
 }
 
-func TestOnlyWishedLinesAreShown(t *testing.T) {
+func TestOnlyLinesThatTheUserAskedForAreShown(t *testing.T) {
 	lines := map[string]string{
-		"version": "h:1:1 [0] NCCL INFO NCCL version 2.28.3", "warning": "h:1:1 [0] init.cc:5 NCCL WARN trouble",
-		"init":   "h:1:1 [0] NCCL INFO threadThresholds 8/8/64 | 16/8/64",
-		"tuning": "h:1:1 [0] NCCL INFO AllReduce: 8 Bytes -> Algo RING proto LL",
+		"version": "h:1:1 [0] NCCL INFO NCCL version 2.28.3",
+		"warning": "h:1:1 [0] init.cc:5 NCCL WARN trouble",
+		"init":    "h:1:1 [0] NCCL INFO threadThresholds 8/8/64 | 16/8/64",
+		"tuning":  "h:1:1 [0] NCCL INFO AllReduce: 8 Bytes -> Algo RING proto LL",
 	}
-	for wish, want := range map[wishes]string{
-		{}: "", {level: "VERSION"}: "version", {level: "WARN"}: "version warning", {"INFO", "INIT"}: "version warning init",
-		{"INFO", "ALL"}: "version warning init tuning", {"INFO", "^COLL"}: "version warning init tuning",
+	for user, want := range map[userSettings]string{
+		{}:                                   "",
+		{level: "VERSION"}:                   "version",
+		{level: "WARN"}:                      "version warning",
+		{level: "INFO", subsystems: "INIT"}:  "version warning init",
+		{level: "INFO", subsystems: "ALL"}:   "version warning init tuning",
+		{level: "INFO", subsystems: "^COLL"}: "version warning init tuning",
 	} {
 		for name, line := range lines {
-			if wish.shows(line) != strings.Contains(want, name) {
-				t.Errorf("with %+v, showing the %s line is %v", wish, name, wish.shows(line))
+			if user.shows(line) != strings.Contains(want, name) {
+				t.Errorf("with %+v, showing the %s line is %v", user, name, user.shows(line))
 			}
 		}
 	}

@@ -1,107 +1,77 @@
-// Package nccllog reads NCCL's log while it runs, to learn the transports and algorithms that it chose.
+// Package nccllog reads NCCL's log while NCCL runs, to learn which transports and algorithms
+// it chose.
+//
+// A Tap turns the log on and points NCCL_DEBUG_FILE at a pipe. A goroutine reads the pipe, and
+// collects what the lines say in Facts. The user still gets the log that their own NCCL_DEBUG
+// settings ask for, because the Tap passes those lines on.
+//
+// A transport is how two ranks are connected, such as P2P or sockets. A choice is the algorithm,
+// protocol and number of channels that NCCL used for one operation.
 package nccllog
 
 import (
 	"bufio"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 
 	"ncclbench/internal/native"
 )
 
-const (
-	levelVariable      = "NCCL_DEBUG"
-	subsystemsVariable = "NCCL_DEBUG_SUBSYS"
-	fileVariable       = "NCCL_DEBUG_FILE"
-	// marker is a line that Read sends through the pipe, to know that all before it were read.
-	marker = "\x00ncclbench"
-)
+// marker is a line that Read sends through the pipe.
+// When it comes out, all the lines before it have been read.
+const marker = "\x00ncclbench"
 
 // Tap reads NCCL's log through a pipe, and passes on the lines that the user's
-// own NCCL_DEBUG settings asked for, to where they asked.
+// own NCCL_DEBUG settings asked for. They go to the user's log file, or to standard error.
 type Tap struct {
 	// reset makes NCCL read its log settings again. It is nil if NCCL cannot do that.
-	reset  func()
-	pipe   *os.File // the writing end, which NCCL opens again by name
-	wishes wishes
+	reset func()
+	pipe  *os.File // the writing end, which NCCL opens again by name
+	user  userSettings
 	// subsystems is what is logged while operations are timed.
 	subsystems string
 
 	reading sync.Mutex
-	paused  chan struct{}
-	facts   Facts
+	// paused hands the facts from listen to Read, and then back again.
+	paused chan struct{}
+	facts  Facts
 }
 
-// wishes are the user's own settings.
-type wishes struct {
-	level      string
-	subsystems string
-}
-
-func (w wishes) verbose() bool { return w.level == "INFO" || w.level == "ABORT" || w.level == "TRACE" }
-
-// wants reports whether the user's settings log a subsystem. A leading ^ lists those that they do not.
-func (w wishes) wants(subsystem string) bool {
-	list, inverted := strings.CutPrefix(w.subsystems, "^")
-	list = "," + list + ","
-	return w.verbose() && (strings.Contains(list, ","+subsystem+",") || strings.Contains(list, ",ALL,")) != inverted
-}
-
-// shows reports whether a line would have been logged without the tap.
-func (w wishes) shows(line string) bool {
-	switch {
-	case w.verbose():
-		return w.wants("TUNING") || !isTuning(line)
-	case strings.Contains(line, "NCCL version"):
-		return w.level == "WARN" || w.level == "VERSION"
-	}
-	return w.level == "WARN" && strings.Contains(line, "NCCL WARN")
-}
-
-// Start starts listening. It must come before NCCL's first call, since NCCL reads its settings then.
+// Start starts listening. It must be called before NCCL's first call,
+// because NCCL reads its settings then.
 func Start(reset func()) (*Tap, error) {
-	t := &Tap{reset: reset, subsystems: "INIT", paused: make(chan struct{}), wishes: wishes{
-		level:      strings.ToUpper(os.Getenv(levelVariable)),
-		subsystems: strings.ToUpper(cmp.Or(os.Getenv(subsystemsVariable), "INIT,BOOTSTRAP,ENV")),
-	}}
+	t := &Tap{
+		reset:      reset,
+		user:       readUserSettings(),
+		subsystems: "INIT",
+		paused:     make(chan struct{}),
+	}
 	level := "INFO"
-	if t.wishes.verbose() {
-		// Lines do not name their subsystem, so one that was added could not be taken out again.
-		level, t.subsystems = t.wishes.level, t.wishes.subsystems
+	if t.user.verbose() {
+		// Log only the user's subsystems. A line does not name its subsystem,
+		// so the lines of an added subsystem could not be filtered out again.
+		level = t.user.level
+		t.subsystems = t.user.subsystems
 	}
 	reader, writer, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
 	t.pipe = writer
-	go t.listen(reader, t.wishes.destination())
-	return t, errors.Join(os.Setenv(levelVariable, level), os.Setenv(subsystemsVariable, t.subsystems),
+	go t.listen(reader, t.user.destination())
+	return t, errors.Join(
+		os.Setenv(levelVariable, level),
+		os.Setenv(subsystemsVariable, t.subsystems),
 		os.Setenv(fileVariable, fmt.Sprintf("/proc/self/fd/%d", writer.Fd())))
 }
 
-// destination opens the user's log file, named as NCCL would. NCCL, too, prints the log if it cannot.
-func (w wishes) destination() io.Writer {
-	pattern := os.Getenv(fileVariable)
-	if pattern == "" || !w.verbose() && w.level != "WARN" {
-		return os.Stderr
-	}
-	host, _ := os.Hostname()
-	host, _, _ = strings.Cut(host, ".")
-	file, err := os.Create(strings.NewReplacer("%%", "%", "%h", host, "%p", strconv.Itoa(os.Getpid())).Replace(pattern))
-	if err != nil {
-		return os.Stderr
-	}
-	return file
-}
-
 func (t *Tap) listen(pipe io.Reader, destination io.Writer) {
-	for lines := bufio.NewReader(pipe); ; {
+	lines := bufio.NewReader(pipe)
+	for {
 		line, err := lines.ReadString('\n')
 		switch {
 		case err != nil:
@@ -111,14 +81,16 @@ func (t *Tap) listen(pipe io.Reader, destination io.Writer) {
 			<-t.paused
 		default:
 			t.facts.learn(line)
-			if t.wishes.shows(line) {
-				_, _ = io.WriteString(destination, line) // a log that cannot be written must not stop NCCL
+			if t.user.shows(line) {
+				// A log that cannot be written must not stop NCCL.
+				_, _ = io.WriteString(destination, line)
 			}
 		}
 	}
 }
 
-// Read calls use with the facts from everything logged so far, all of which has been passed on.
+// Read waits until every line logged so far has been read and passed on.
+// It then calls use with the facts from those lines.
 func (t *Tap) Read(use func(*Facts)) {
 	t.reading.Lock()
 	defer t.reading.Unlock()
@@ -128,11 +100,11 @@ func (t *Tap) Read(use func(*Facts)) {
 	t.paused <- struct{}{}
 }
 
-// LogTuning turns on or off NCCL's line for each operation, which costs several
-// microseconds and so must be off while timing. No rank may be inside NCCL.
-// With a library that cannot switch, choices stay unknown.
+// LogTuning turns on or off the line that NCCL logs for each operation. That line costs several
+// microseconds, so it must be off while timing. No rank may be inside NCCL during this call.
+// If this NCCL cannot read its log settings again, its choices stay unknown.
 func (t *Tap) LogTuning(on bool) {
-	if t.wishes.wants("TUNING") || t.reset == nil {
+	if t.user.wants("TUNING") || t.reset == nil {
 		return
 	}
 	subsystems := t.subsystems
