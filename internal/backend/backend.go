@@ -1,5 +1,13 @@
-// Package backend is what the measuring loop needs from a way to run
-// collectives. Beneath it, gpu runs NCCL on GPUs and host runs MPI on host memory.
+// Package backend defines what the measuring loop needs in order to run collectives.
+// Package gpu implements it with NCCL on GPUs, and package host with MPI on host memory.
+//
+// Each process has one Driver. Each rank opens a Device from it, which has the rank's memory and
+// its queue of work. The Device connects the rank to a communicator, Comm. The Comm turns a Call,
+// which describes one operation, into an Op that can be launched many times without allocating.
+// A backend only runs operations. Package measure times them.
+//
+// Two kinds of entries can be queued between operations. A marker shows that the device is still
+// making progress. A stamp records the time at which the device reaches it.
 package backend
 
 import (
@@ -20,9 +28,9 @@ import (
 type Driver interface {
 	// Survey says what the process has found.
 	Survey() placement.Devices
-	// Configure comes once, before any Open, with the most ranks on any one device.
+	// Configure is called once, before any Open. sharers is the most ranks on any one device.
 	Configure(team *job.Team, sharers int) error
-	// Open makes a device the calling thread's.
+	// Open opens a device for the calling thread.
 	Open(team *job.Team, index int) (Device, error)
 	// Transports lists the transports of the connections made so far, if they are known.
 	Transports() []string
@@ -31,16 +39,16 @@ type Driver interface {
 	// Tuner returns nil if the library has no choices to show or to change.
 	Tuner() Tuner
 	// NeedsClose reports whether the communicators must be closed before the process exits.
-	// That takes long, and only a profiler plugin needs it: it writes its files then.
+	// Closing is slow. Only a profiler plugin needs it, because the plugin writes its files then.
 	NeedsClose() bool
 	// Close closes the communicators that are still open. Every process calls it together.
 	Close() error
 }
 
 // Tuner shows and changes how a library runs its collectives. It is the same for all ranks of a
-// process. None of them may be working during a call that changes something.
+// process. No rank may be running an operation during a call that changes something.
 type Tuner interface {
-	// LogChoices turns on or off the record that Device.LastChoice reads, which slows every operation.
+	// LogChoices turns on or off the log that Device.LastChoice reads. It slows every operation.
 	LogChoices(on bool)
 	// Enabled returns the ways that the library itself allows, for the communicators that were
 	// made since the last call while choices were logged.
@@ -75,22 +83,24 @@ type Device interface {
 	Compare(at native.Address, region pattern.Region) (pattern.Mismatch, error)
 	Read(at native.Address, into []byte) error
 
-	// Connect is called by every rank, and joins each to its group. An idle rank gets nil.
+	// Connect is called by every rank, and joins each to its group. A rank in no group gets nil.
 	Connect(groups *group.Groups, options CommOptions) (Comm, error)
 
 	// Mark queues a marker behind the work so far. The rank counts as making progress
 	// each time that the device passes one.
 	Mark(comms []Comm) error
 	// Wait returns when all queued work is done. The work may be that of several communicators.
-	// Both stop early if one of comms fails or runs out of patience, and neither allocates.
+	// Mark and Wait stop early if one of comms fails or times out. Neither allocates.
 	Wait(comms []Comm) error
 
-	// Stamps makes room for so many stamps. Stamp queues one, and allocates nothing.
+	// Stamps makes room for count stamps.
 	Stamps(count int) error
+	// Stamp queues one stamp. It allocates nothing.
 	Stamp(index int) error
 	// Between returns the microseconds from one stamp to another, once both are done.
 	Between(from, to int) (float32, error)
-	// Capture turns what queue puts on the device into one operation, and returns how to free it.
+	// Capture records the work that queue puts on the device.
+	// It returns one function that replays the recording, and one that frees it.
 	Capture(queue func()) (replay func() error, free func() error, err error)
 	// LastChoice returns how the library ran this rank's last operation, or nil.
 	LastChoice() *result.Choice
@@ -98,20 +108,21 @@ type Device interface {
 
 // CommOptions are the settings of one communicator.
 type CommOptions struct {
-	// Patience, if set, bounds each wait, and allows the communicator to be aborted.
-	// When it runs out, the error has a Timeout method that returns true.
+	// Patience, if set, is the timeout of each wait, and allows the communicator to be aborted.
+	// IsTimeout recognises the error of a wait that timed out.
 	Patience time.Duration
-	// MinChannels and MaxChannels bound the channels of an operation. 0 leaves that to the library.
+	// MinChannels and MaxChannels bound the channels of an operation. With 0, the library chooses.
 	MinChannels, MaxChannels int
 	// CTAPolicy is the value of -x.
 	CTAPolicy *int
-	// MaxPeers promises that a rank sends to and receives from at most so many others. 0 promises nothing.
+	// MaxPeers promises that a rank sends to and receives from at most this many other ranks.
+	// 0 promises nothing.
 	MaxPeers int
 	// PerThread has each thread join for itself, even where one call could join them all.
 	PerThread bool
 }
 
-// Comm is a rank's place in a communicator.
+// Comm is one rank's handle on a communicator.
 type Comm interface {
 	// Register offers the library a buffer, and reports whether it was taken.
 	Register(buffer native.Address, bytes int64, how result.Registration) (bool, error)
@@ -119,8 +130,9 @@ type Comm interface {
 	// Begin and End enclose operations that are to be launched as one.
 	Begin() error
 	End() error
-	// Close frees the communicator, together with its other ranks. Abort does so alone, at any time.
+	// Close frees the communicator. All its ranks must call Close together.
 	Close() error
+	// Abort frees the communicator at any time, without waiting for the other ranks.
 	Abort() error
 }
 
@@ -130,9 +142,9 @@ type Call struct {
 	Layout collective.Layout
 	Type   dtype.Type
 	Op     dtype.Op
-	// Rank is the rank's place among Shape.Ranks.
+	// Rank is the rank's place in its group, from 0 to Shape.Ranks-1.
 	Rank int
-	// Peers, if set, maps those places to ranks of a larger communicator. Only SendRecv allows it.
+	// Peers, if set, maps each place to a rank of a larger communicator. Only SendRecv allows it.
 	Peers []int
 	// Send and Recv are the two buffers. In place, both input and output lie in Recv.
 	Send, Recv native.Address
@@ -148,7 +160,7 @@ func (c Call) Addresses() (input, output native.Address) {
 	return c.Recv.Add(in * c.Type.Size()), c.Recv.Add(out * c.Type.Size())
 }
 
-// Peer returns the communicator's rank for a place among Shape.Ranks.
+// Peer returns the rank in the communicator that has the given place in the group.
 func (c Call) Peer(place int) int {
 	if c.Peers != nil {
 		return c.Peers[place]
@@ -158,18 +170,20 @@ func (c Call) Peer(place int) int {
 
 // Op is a prepared operation.
 type Op struct {
-	// Launch queues it once for each shift, with its buffers moved on by so many bytes. It allocates nothing.
+	// Launch queues the operation once for each shift. A shift is a number of bytes that is added
+	// to the addresses of the buffers. Launch allocates nothing.
 	Launch        func(shifts []int64) error
 	Input, Output native.Address
 	// OverwritesInput is set if the library may use all of an in-place input as working space.
 	OverwritesInput bool
-	// HasSteps is set if it is made of steps that must run in order. Between Begin and End they do not.
+	// HasSteps is set if the operation is made of steps that must run in order.
+	// Between Begin and End, the steps do not keep their order.
 	HasSteps bool
 	// Choice is set where there is no algorithm for the library to choose.
 	Choice *result.Choice
 }
 
-// IsTimeout reports whether an error only says that a communicator's patience ran out.
+// IsTimeout reports whether an error only says that a wait took longer than CommOptions.Patience.
 func IsTimeout(err error) bool {
 	var timeout interface{ Timeout() bool }
 	return errors.As(err, &timeout) && timeout.Timeout()

@@ -2,9 +2,10 @@ package backend
 
 import "ncclbench/internal/native"
 
-// Hypercube builds that collective from a backend's local copy and pairwise
-// exchange. In each step a rank swaps all that it holds with the rank whose number differs in one more bit.
-func Hypercube(call Call,
+// Hypercube builds the hypercube collective from a backend's local copy and pairwise exchange.
+// In step n, a rank swaps all the blocks that it has with the peer whose number differs in bit n.
+func Hypercube(
+	call Call,
 	copyCall func(to, from native.Address, bytes int64) native.Call,
 	exchange func(peer int, give, get native.Address, count int64) native.Program,
 ) native.Program {
@@ -15,9 +16,12 @@ func Hypercube(call Call,
 	if !call.InPlace {
 		program = append(program, copyCall(block(call.Rank), input, blockBytes))
 	}
-	for held := 1; held < call.Shape.Ranks; held *= 2 {
-		first := call.Rank / held * held
-		program = append(program, exchange(call.Rank^held, block(first), block(first^held), int64(held)*call.Shape.Count)...)
+	for blocks := 1; blocks < call.Shape.Ranks; blocks *= 2 {
+		peer := call.Rank ^ blocks
+		ownFirst := call.Rank / blocks * blocks
+		peerFirst := ownFirst ^ blocks
+		count := int64(blocks) * call.Shape.Count
+		program = append(program, exchange(peer, block(ownFirst), block(peerFirst), count)...)
 	}
 	return program
 }

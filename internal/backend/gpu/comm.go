@@ -25,7 +25,8 @@ type comm struct {
 
 func (d *device) Connect(groups *group.Groups, options backend.CommOptions) (backend.Comm, error) {
 	join := d.joinByID
-	if len(d.team.Processes) == 1 && groups.IsWhole() && options == (backend.CommOptions{}) {
+	hasDefaultOptions := options == backend.CommOptions{}
+	if len(d.team.Processes) == 1 && groups.IsWhole() && hasDefaultOptions {
 		join = d.joinAll
 	}
 	joined, err := join(groups, nccl.Config{
@@ -45,44 +46,54 @@ func (d *device) Connect(groups *group.Groups, options backend.CommOptions) (bac
 		return nil, err
 	}
 	c := &comm{
-		device: d, nccl: joined, patience: options.Patience,
-		begin: joined.GroupStart(), end: joined.GroupEnd(), mulSums: map[dtype.Type]nccl.Op{},
+		device:   d,
+		nccl:     joined,
+		patience: options.Patience,
+		begin:    joined.GroupStart(),
+		end:      joined.GroupEnd(),
+		mulSums:  map[dtype.Type]nccl.Op{},
 	}
 	d.driver.comms[d.team.Thread] = append(d.driver.comms[d.team.Thread], c)
 	return c, nil
 }
 
-// joinAll has one thread make the communicators of a process that is the whole job.
+// joinAll is for a job of one process. One thread makes the communicators of all the ranks.
 func (d *device) joinAll(*group.Groups, nccl.Config) (*nccl.Comm, error) {
 	d.team.Once(func() {
 		var err error
-		if d.driver.joined, err = d.driver.nccl.JoinAll(d.driver.opened); err != nil {
+		d.driver.joined, err = d.driver.nccl.JoinAll(d.driver.opened)
+		if err != nil {
 			d.team.Fail(err)
 		}
 	})
 	return d.driver.joined[d.team.Thread], nil
 }
 
-// joinByID has each group's first rank make an id, and spreads it.
+// joinByID has each group's first rank make an ID and send it to the others. Then all join.
 func (d *device) joinByID(groups *group.Groups, config nccl.Config) (*nccl.Comm, error) {
 	own, place := groups.Find(d.team.Rank)
 	var id nccl.ID
 	var err error
 	if own != nil && place == 0 {
-		id, err = d.driver.nccl.NewID() // after an error, the others must still get their turn in the exchange
+		// Do not return yet on an error: the other ranks wait for this one in the exchange below.
+		id, err = d.driver.nccl.NewID()
 	}
 	record, _ := binary.Append(nil, binary.LittleEndian, id) // an ID has a fixed size
 	if groups.IsWhole() {
 		record = d.team.Broadcast(record)
-	} else if all := d.team.Allgather(record); own != nil {
-		record = all[own.Ranks[0]*len(record):]
+	} else {
+		all := d.team.Allgather(record)
+		if own != nil {
+			record = all[own.Ranks[0]*len(record):]
+		}
 	}
 	_, _ = binary.Decode(record, binary.LittleEndian, &id)
 	switch {
 	case own == nil || err != nil:
 		return nil, err
 	case id == nccl.ID{}:
-		time.Sleep(time.Second) // so that the error which names the cause is the one reported
+		// The first rank's error names the cause. Give that rank time to report it first.
+		time.Sleep(time.Second)
 		return nil, errors.New("the group's first rank could not start NCCL")
 	}
 	return d.driver.nccl.Join(id, len(own.Ranks), place, config)
@@ -107,7 +118,7 @@ func (c *comm) Abort() error {
 
 func (c *comm) Close() error {
 	if c.patience > 0 || c.closed {
-		return c.Abort() // the only way out that needs no answer from the other ranks
+		return c.Abort() // only an abort needs no answer from the other ranks
 	}
 	c.closed = true
 	return c.nccl.Destroy()

@@ -22,21 +22,23 @@ type device struct {
 	markers markers
 
 	kernel cuda.Kernel
-	// The kernel's job is built in pinned, and runs from scratch.
+	// The pattern kernel's job is built in pinned host memory, and copied to scratch on the GPU.
 	pinned, scratch native.Address
 }
 
-// Open implements backend.Driver. It takes all that checking needs now: to
-// allocate later could deadlock with the NCCL kernel of a rank that shares the context.
+// Open implements backend.Driver. It allocates everything that data checks need now.
+// A later allocation could deadlock with the NCCL kernel of a rank that shares the context.
 func (d *Driver) Open(team *job.Team, index int) (backend.Device, error) {
 	opened, err := d.open(index)
 	if err != nil {
-		return nil, fmt.Errorf("cannot use GPU %d (%s): %w\nCheck it with nvidia-smi: it may be full, in exclusive mode or broken",
+		return nil, fmt.Errorf("cannot use GPU %d (%s): %w\n"+
+			"Check it with nvidia-smi: it may be full, in exclusive mode or broken",
 			index, d.gpus[index].PCI, err)
 	}
-	opened.team, d.opened[team.Thread] = team, int32(index)
+	opened.team = team
+	d.opened[team.Thread] = int32(index)
 	if team.Thread == 0 {
-		_ = d.cuda.Release(d.likely) // it fails only if the guess could not be opened
+		_ = d.cuda.Release(d.likely) // it fails only if Load could not open the likely GPU
 	}
 	return opened, nil
 }
@@ -47,16 +49,20 @@ func (d *Driver) open(index int) (*device, error) {
 	if err != nil {
 		return nil, err
 	}
-	if opened.stream, err = d.cuda.NewStream(d.options.NullStream); err != nil {
+	opened.stream, err = d.cuda.NewStream(d.options.NullStream)
+	if err != nil {
 		return nil, err
 	}
-	if opened.markers, err = newMarkers(opened.stream); err != nil {
+	opened.markers, err = newMarkers(opened.stream)
+	if err != nil {
 		return nil, err
 	}
-	if opened.kernel, err = d.cuda.LoadKernel(patternPTX, "pattern"); err != nil {
+	opened.kernel, err = d.cuda.LoadKernel(patternPTX, "pattern")
+	if err != nil {
 		return nil, err
 	}
-	if opened.pinned, err = d.cuda.AllocatePinned(jobBytes); err != nil {
+	opened.pinned, err = d.cuda.AllocatePinned(jobBytes)
+	if err != nil {
 		return nil, err
 	}
 	opened.scratch, err = d.cuda.Allocate(jobBytes)

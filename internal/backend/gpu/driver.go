@@ -1,4 +1,13 @@
-// Package gpu runs collectives through NCCL, on memory of NVIDIA GPUs.
+// Package gpu is the backend that runs collectives through NCCL, on memory of NVIDIA GPUs.
+//
+// Each rank queues all its work on one CUDA stream. It waits by polling the stream and not by
+// blocking, so that it can notice an NCCL error or a timeout (wait.go).
+//
+// Test data is written and compared on the GPU, by one kernel (pattern.go). The kernel is PTX that
+// the driver compiles at run time, so no CUDA toolkit is needed.
+//
+// NCCL's choices of transport and algorithm are read from its log. They are changed through its
+// environment variables (tuner.go). Sharers are ranks that run on the same GPU.
 package gpu
 
 import (
@@ -20,15 +29,16 @@ import (
 	"ncclbench/internal/result"
 )
 
-// Ranks that share a GPU must all fit on it at once, or each waits for ever for the other.
+// The kernels of ranks that share a GPU must all fit on it at once, or they wait for each other
+// for ever. So their channels are limited, for each rank and for the whole GPU.
 const (
-	sharedChannels      = 16
-	sharedChannelsInAll = 128
+	maxChannelsPerSharer    = 16
+	maxChannelsPerSharedGPU = 128
 )
 
 // sharedChannelLimit returns the most channels that each of several ranks on one GPU may use.
 func sharedChannelLimit(sharers int) int {
-	return max(1, min(sharedChannels, sharedChannelsInAll/sharers))
+	return max(1, min(maxChannelsPerSharer, maxChannelsPerSharedGPU/sharers))
 }
 
 // Options configure a Driver.
@@ -37,7 +47,7 @@ type Options struct {
 	NullStream  bool
 	// Likely is the GPU that this process's first rank will probably get.
 	Likely int
-	// OwnChannelLimit leaves it to the caller to keep to sharedChannelLimit.
+	// OwnChannelLimit says that the caller applies sharedChannelLimit, so the driver does not.
 	OwnChannelLimit bool
 }
 
@@ -51,7 +61,7 @@ type Driver struct {
 	gpus    []cuda.Device
 	likely  cuda.Device
 
-	// opened and joined have one entry a thread, for ncclCommInitAll.
+	// opened and joined have each thread's GPU index and communicator, for ncclCommInitAll.
 	opened []int32
 	joined []*nccl.Comm
 	// comms has the communicators that each thread has made, oldest first.
@@ -64,16 +74,19 @@ func Load(options Options) (*Driver, error) {
 	d := &Driver{options: options}
 	useLocalKernelCache()
 	var err, ncclErr error
-	if d.cuda, err = cuda.Load(); err != nil {
+	d.cuda, err = cuda.Load()
+	if err != nil {
 		return nil, err
 	}
 	var loading sync.WaitGroup
 	loading.Go(func() { d.nccl, ncclErr = nccl.Load(options.NCCLLibrary) })
-	if d.gpus, err = d.cuda.Devices(); err == nil {
+	d.gpus, err = d.cuda.Devices()
+	if err == nil {
 		d.likely = d.gpus[options.Likely%len(d.gpus)]
-		_ = d.cuda.Use(d.likely) // if this GPU is the one, Open meets the error again
+		_ = d.cuda.Use(d.likely) // if a rank does get this GPU, Open reports the error
 	}
-	if loading.Wait(); err != nil {
+	loading.Wait()
+	if err != nil {
 		return nil, err
 	}
 	if ncclErr != nil {
@@ -89,14 +102,22 @@ func (d *Driver) Tuner() backend.Tuner { return &d.tuner }
 
 // Survey implements backend.Driver.
 func (d *Driver) Survey() placement.Devices {
-	survey := placement.Devices{NCCL: d.nccl.Version, Libraries: result.Libraries{
-		NCCL:   result.Library{Version: d.nccl.Version.String(), Path: d.nccl.Path},
-		Driver: result.Library{Version: d.cuda.Version, Path: d.cuda.Path},
-	}}
+	survey := placement.Devices{
+		NCCL: d.nccl.Version,
+		Libraries: result.Libraries{
+			NCCL:   result.Library{Version: d.nccl.Version.String(), Path: d.nccl.Path},
+			Driver: result.Library{Version: d.cuda.Version, Path: d.cuda.Path},
+		},
+	}
 	for index, gpu := range d.gpus {
-		survey.GPUs = append(survey.GPUs, placement.GPU{Compute: gpu.Compute, GPU: result.GPU{
-			Index: index, Name: gpu.Name, UUID: gpu.UUID, PCI: gpu.PCI, MemoryBytes: gpu.MemoryBytes,
-		}})
+		described := result.GPU{
+			Index:       index,
+			Name:        gpu.Name,
+			UUID:        gpu.UUID,
+			PCI:         gpu.PCI,
+			MemoryBytes: gpu.MemoryBytes,
+		}
+		survey.GPUs = append(survey.GPUs, placement.GPU{Compute: gpu.Compute, GPU: described})
 	}
 	return survey
 }
@@ -105,7 +126,8 @@ func (d *Driver) Survey() placement.Devices {
 func (d *Driver) Configure(team *job.Team, sharers int) error {
 	d.opened = make([]int32, team.Threads)
 	d.comms = make([][]*comm, team.Threads)
-	// nccl-tests asks for this in its config. The variable reaches ncclCommInitAll too, which takes none.
+	// nccl-tests turns this on in its communicator's config. The variable is used here,
+	// because it also works with ncclCommInitAll, which takes no config.
 	native.SetDefaultC("NCCL_NVLINK_UTIL_CENTRIC_SCHED_ENABLE", "1")
 	switch {
 	case sharers == 1:
@@ -113,10 +135,11 @@ func (d *Driver) Configure(team *job.Team, sharers int) error {
 	case d.nccl.Version >= ncclversion.WithSharedGPU:
 		native.SetDefaultC("NCCL_MULTI_RANK_GPU_ENABLE", "1")
 	case team.Threads == 1:
-		// NCCL then takes each process for a host of its own, and connects them by its network.
+		// NCCL then treats each process as a separate host, and connects them over the network.
 		native.SetDefaultC("NCCL_HOSTID", fmt.Sprint("ncclbench-", team.Process))
 	default:
-		return fmt.Errorf("NCCL %s lets only separate processes share a GPU.\nUse mpirun with one rank a process, or NCCL %s or later",
+		return fmt.Errorf("NCCL %s lets only separate processes share a GPU.\n"+
+			"Use mpirun with one rank a process, or NCCL %s or later",
 			d.nccl.Version, ncclversion.WithSharedGPU)
 	}
 	if !d.options.OwnChannelLimit {
@@ -139,12 +162,14 @@ func (d *Driver) Settings() map[string]string {
 // NeedsClose implements backend.Driver.
 func (d *Driver) NeedsClose() (hasProfiler bool) {
 	d.tap.Read(func(facts *nccllog.Facts) { hasProfiler = facts.HasProfiler })
-	// The user's log settings may hide the line that says so.
-	named := os.Getenv("NCCL_PROFILER_PLUGIN")
-	return hasProfiler || named != "" && !strings.EqualFold(named, "none")
+	// The user's log settings may hide the line which says that a profiler was loaded.
+	plugin := os.Getenv("NCCL_PROFILER_PLUGIN")
+	namesProfiler := plugin != "" && !strings.EqualFold(plugin, "none")
+	return hasProfiler || namesProfiler
 }
 
-// Close implements backend.Driver. Ranks wait for each other in NCCL, so each needs its own thread.
+// Close implements backend.Driver.
+// Ranks wait for each other inside NCCL, so each rank's communicators close on their own thread.
 func (d *Driver) Close() error {
 	errs := make([]error, len(d.comms))
 	var closing sync.WaitGroup
@@ -152,7 +177,9 @@ func (d *Driver) Close() error {
 		closing.Go(func() {
 			native.OnLargeStack(func() {
 				for _, c := range comms {
-					errs[thread] = errors.Join(errs[thread], d.cuda.Use(c.device.info), c.Close())
+					useErr := d.cuda.Use(c.device.info)
+					closeErr := c.Close()
+					errs[thread] = errors.Join(errs[thread], useErr, closeErr)
 				}
 			})
 		})

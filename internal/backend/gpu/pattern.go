@@ -24,7 +24,8 @@ const (
 	jobBytes     = headerBytes + tileBytes + maxSegments*segmentBytes
 
 	blockThreads = 256
-	// blocksPerMultiprocessor is several waves, so that no multiprocessor idles at the end.
+	// blocksPerMultiprocessor gives each multiprocessor several rounds of blocks,
+	// so that none sits idle at the end.
 	blocksPerMultiprocessor = 32
 )
 
@@ -50,47 +51,65 @@ func (d *device) download(at native.Address, bytes int64) error {
 	return d.Wait(nil)
 }
 
-// runPattern compares elements of width bytes, or writes if width is 0.
-func (d *device) runPattern(at native.Address, region pattern.Region, width int64) (pattern.Mismatch, error) {
+// runPattern runs the kernel on a region. The kernel compares elements of width bytes,
+// or writes the region if width is 0.
+func (d *device) runPattern(
+	at native.Address, region pattern.Region, width int64,
+) (pattern.Mismatch, error) {
 	var total pattern.Mismatch
 	for segments := range slices.Chunk(region.Segments, maxSegments) {
 		job, longest := appendJob(d.pinned.Bytes(jobBytes)[:0], at, region.Tile, segments, width)
 		if err := d.stream.Upload(d.scratch, d.pinned, int64(len(job))); err != nil {
 			return total, err
 		}
-		needed := int(longest/vectorBytes/blockThreads) + 1
-		useful := d.info.Multiprocessors*blocksPerMultiprocessor/len(segments) + 1
-		if err := d.stream.Launch(d.kernel, min(needed, useful), len(segments), blockThreads, d.scratch); err != nil {
+		neededColumns := int(longest/vectorBytes/blockThreads) + 1
+		usefulColumns := d.info.Multiprocessors*blocksPerMultiprocessor/len(segments) + 1
+		columns := min(neededColumns, usefulColumns)
+		err := d.stream.Launch(d.kernel, columns, len(segments), blockThreads, d.scratch)
+		if err != nil {
 			return total, err
 		}
 		if err := d.download(d.scratch, tallyBytes); err != nil {
 			return total, err
 		}
-		if total.Wrong == 0 && binary.LittleEndian.Uint64(job) > 0 {
-			total.First = int64(binary.LittleEndian.Uint64(job[8:]) - uint64(at))
+		// The download has overwritten the start of the job with the kernel's tally.
+		wrong := binary.LittleEndian.Uint64(job)
+		firstWrongAddress := binary.LittleEndian.Uint64(job[8:])
+		if total.Wrong == 0 && wrong > 0 {
+			total.First = int64(firstWrongAddress - uint64(at))
 		}
-		total.Wrong += int64(binary.LittleEndian.Uint64(job))
+		total.Wrong += int64(wrong)
 	}
 	return total, nil
 }
 
-// appendJob lays out one launch, and returns it with the length of its longest segment.
-func appendJob(job []byte, at native.Address, tile []byte, segments []pattern.Segment, width int64) (_ []byte, longest int64) {
+// appendJob appends the job for one launch of the kernel.
+// It also returns the length of the longest segment.
+func appendJob(
+	job []byte, at native.Address, tile []byte, segments []pattern.Segment, width int64,
+) (_ []byte, longest int64) {
 	le := binary.LittleEndian
-	job = le.AppendUint64(le.AppendUint64(job, 0), math.MaxUint64)
-	job = le.AppendUint64(le.AppendUint32(le.AppendUint32(job, pattern.Period), uint32(width)), 0)
+	job = le.AppendUint64(job, 0)              // wrong elements
+	job = le.AppendUint64(job, math.MaxUint64) // address of the first wrong element
+	job = le.AppendUint32(job, pattern.Period) // vectors in the tile
+	job = le.AppendUint32(job, uint32(width))
+	job = le.AppendUint64(job, 0) // padding
 	for range tileBytes / len(tile) {
 		job = append(job, tile...)
 	}
 	for _, segment := range segments {
 		begin := uint64(at.Add(segment.Offset))
-		// The period is odd, so one of the tile's copies has this phase at the segment's alignment.
+		// The period is odd, so in one of the tile's copies this phase has the same alignment
+		// as the segment.
 		start := uint64(segment.Phase)
 		for start%vectorBytes != begin%vectorBytes {
 			start += uint64(len(tile))
 		}
-		job = le.AppendUint64(le.AppendUint64(job, begin), begin+uint64(segment.Length))
-		job = le.AppendUint64(le.AppendUint32(le.AppendUint32(job, uint32(start/vectorBytes)), uint32(segment.Key)*0x01010101), 0)
+		job = le.AppendUint64(job, begin)
+		job = le.AppendUint64(job, begin+uint64(segment.Length))
+		job = le.AppendUint32(job, uint32(start/vectorBytes))
+		job = le.AppendUint32(job, uint32(segment.Key)*0x01010101) // the key in every byte
+		job = le.AppendUint64(job, 0)                              // padding
 		longest = max(longest, segment.Length)
 	}
 	return job, longest

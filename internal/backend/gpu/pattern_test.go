@@ -17,12 +17,14 @@ import (
 	"ncclbench/internal/pattern/patterntest"
 )
 
-// openGPU returns a real device with a buffer. Only the GPU test bundle treats a missing one as a failure.
+// openGPU returns a real device with a buffer. Without a GPU it skips the test,
+// except in the GPU test bundle, where it fails the test.
 func openGPU(t testing.TB, bytes int64) (*device, native.Address) {
 	runtime.LockOSThread()
 	d := &Driver{}
 	var err error
-	if d.cuda, err = cuda.Load(); err == nil {
+	d.cuda, err = cuda.Load()
+	if err == nil {
 		d.gpus, err = d.cuda.Devices()
 	}
 	if err != nil && os.Getenv("NCCLBENCH_TEST_GPU") == "" {
@@ -72,8 +74,11 @@ func TestKernelCatchesPlantedFaults(t *testing.T) {
 				d.write(t, buffer, output)
 				got, err := d.Compare(buffer, expected)
 				must(t, err)
-				if want := expected.Compare(output); got != want || (got.Wrong == 0) != (fault == "nothing") {
-					t.Errorf("%s %s with %s: the kernel found %+v, the host %+v", kind, op, fault, got, want)
+				want := expected.Compare(output)
+				foundFault, hasFault := got.Wrong != 0, fault != "nothing"
+				if got != want || foundFault != hasFault {
+					t.Errorf("%s %s with %s: the kernel found %+v, the host %+v",
+						kind, op, fault, got, want)
 				}
 			}
 		}
@@ -85,13 +90,17 @@ func TestKernelFillsExactlyItsSegments(t *testing.T) {
 	d, buffer := openGPU(t, room+4*margin)
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
-		kind, c := dtype.Types[random.IntN(len(dtype.Types))], collective.AllGatherV
+		kind := dtype.Types[random.IntN(len(dtype.Types))]
+		c := collective.AllGatherV
 		ranks := 1 + random.IntN(2*maxSegments)>>random.IntN(13)
 		if random.IntN(2) == 0 {
 			c = collective.ReduceScatter
 		}
-		shape := c.Shape(random.Int64N(room)>>random.IntN(12), kind.Size(), ranks, 0, &collective.Traffic{Skew: collective.Zipf})
-		input, expected := new(pattern.Source).Regions(shape, shape.Layout(0), kind, dtype.Sum, 0, random.IntN(100))
+		size := random.Int64N(room) >> random.IntN(12)
+		shape := c.Shape(size, kind.Size(), ranks, 0, &collective.Traffic{Skew: collective.Zipf})
+		seed := random.IntN(100)
+		source := new(pattern.Source)
+		input, expected := source.Regions(shape, shape.Layout(0), kind, dtype.Sum, 0, seed)
 		for _, region := range []pattern.Region{input, expected} {
 			skip := margin + random.Int64N(16)*kind.Size()/2/kind.Size()*kind.Size()
 			want := make([]byte, skip+region.Bytes()+margin)
@@ -99,11 +108,15 @@ func TestKernelFillsExactlyItsSegments(t *testing.T) {
 			region.Fill(want[skip:])
 			must(t, d.Fill(buffer.Add(skip), region))
 			if !bytes.Equal(d.read(t, buffer, int64(len(want))), want) {
-				t.Fatalf("%s of %s on %d ranks, %d bytes in: the kernel wrote other bytes than the host", c, kind, ranks, skip)
+				t.Fatalf("%s of %s on %d ranks, at offset %d: the kernel and the host differ",
+					c, kind, ranks, skip)
 			}
 			got, err := d.Compare(buffer.Add(skip), region.Inverse())
-			if must(t, err); got.Wrong != region.Bytes()/kind.Size() || got.First != 0 {
-				t.Fatalf("%s of %s on %d ranks: %+v of %d elements differ from their inverse", c, kind, ranks, got, region.Bytes()/kind.Size())
+			must(t, err)
+			elements := region.Bytes() / kind.Size()
+			if got.Wrong != elements || got.First != 0 {
+				t.Fatalf("%s of %s on %d ranks: %+v of %d elements differ from their inverse",
+					c, kind, ranks, got, elements)
 			}
 		}
 	}
@@ -122,24 +135,36 @@ func TestKernelReachesBeyondFourGiB(t *testing.T) {
 	must(t, d.Fill(buffer, region))
 	d.write(t, buffer.Add(bytes-2), []byte{byte(region.Element(bytes-2)) ^ 1})
 	got, err := d.Compare(buffer, region)
-	if must(t, err); got != (pattern.Mismatch{Wrong: 1, First: bytes - 2}) {
+	must(t, err)
+	if got != (pattern.Mismatch{Wrong: 1, First: bytes - 2}) {
 		t.Errorf("found %+v, want one wrong element at %d", got, bytes-2)
 	}
 }
 
-// BenchmarkMemory sets the kernels beside the card's own copy, whose bytes count once as read and once as written.
+// BenchmarkMemory compares the kernel with the GPU's own copy.
+// The copy's bytes count twice: once as read, and once as written.
 func BenchmarkMemory(b *testing.B) {
 	const bytes = 2 * units.GiB
 	d, buffer := openGPU(b, 2*bytes)
-	region, copyCall := wholeBuffer(bytes), d.stream.CopyCall(buffer.Add(bytes), buffer, bytes)
+	region := wholeBuffer(bytes)
+	copyCall := d.stream.CopyCall(buffer.Add(bytes), buffer, bytes)
+	runFill := func() error { return d.Fill(buffer, region) }
+	runCheck := func() error {
+		_, err := d.Compare(buffer, region)
+		return err
+	}
+	runCopy := func() error {
+		must(b, copyCall.Run())
+		return d.Wait(nil)
+	}
 	for _, work := range []struct {
 		name  string
 		bytes int64
 		run   func() error
 	}{
-		{"fill", bytes, func() error { return d.Fill(buffer, region) }},
-		{"check", bytes, func() error { _, err := d.Compare(buffer, region); return err }},
-		{"copy", 2 * bytes, func() error { must(b, copyCall.Run()); return d.Wait(nil) }},
+		{name: "fill", bytes: bytes, run: runFill},
+		{name: "check", bytes: bytes, run: runCheck},
+		{name: "copy", bytes: 2 * bytes, run: runCopy},
 	} {
 		b.Run(work.name, func(b *testing.B) {
 			runtime.LockOSThread()

@@ -15,7 +15,12 @@ const (
 )
 
 // channelVariables each override the channel counts in a communicator's config.
-var channelVariables = []string{"NCCL_MIN_CTAS", "NCCL_MAX_CTAS", "NCCL_MIN_NCHANNELS", "NCCL_MAX_NCHANNELS"}
+var channelVariables = []string{
+	"NCCL_MIN_CTAS",
+	"NCCL_MAX_CTAS",
+	"NCCL_MIN_NCHANNELS",
+	"NCCL_MAX_NCHANNELS",
+}
 
 // tuner learns NCCL's choices from its log, and changes them through the environment.
 // NCCL reads NCCL_ALGO and NCCL_PROTO anew for each communicator.
@@ -38,7 +43,7 @@ func (t *tuner) Enabled() (ways []backend.Way) {
 	return ways
 }
 
-// lock returns NAME=VALUE if someone else has set the variable, and otherwise "".
+// lock returns NAME=VALUE if the user or a plugin has set the variable, and otherwise "".
 func (t *tuner) lock(name string) string {
 	if value := native.GetenvC(name); value != "" && value != t.forced[name] {
 		return name + "=" + value
@@ -54,7 +59,8 @@ func (t *tuner) Locks() backend.Locks {
 	return locks
 }
 
-// Force names each collective, since a bare algorithm would break the collectives that lack it.
+// Force sets the algorithm and protocol for each collective by name. Without a name, a setting
+// would apply to every collective, and break those that do not have that algorithm.
 func (t *tuner) Force(ways []backend.Way) {
 	var algorithms, protocols []string
 	for _, way := range ways {

@@ -10,18 +10,18 @@ import (
 )
 
 const (
-	// pollsPerLook is how many polls pass between the slower looks for an error or a passed marker.
-	pollsPerLook = 256
+	// pollsPerCheck is how many polls pass between the slower checks for errors and progress.
+	pollsPerCheck = 256
 	// maxMarkers is how many markers can be in the stream at once.
 	maxMarkers = 64
 )
 
 // markers are events between the operations of a long batch.
-// They show that the device is still getting work done, and they do not hold it up.
+// They show that the device is still making progress, and they do not slow it down.
 type markers struct {
 	// events are used in turn.
 	events []cuda.Event
-	// queued counts the markers so far, and passed counts those that the device is known to have passed.
+	// queued counts all markers so far. passed counts those that the device is known to be past.
 	queued, passed int
 }
 
@@ -29,7 +29,8 @@ func newMarkers(stream *cuda.Stream) (markers, error) {
 	events := make([]cuda.Event, maxMarkers)
 	for i := range events {
 		var err error
-		if events[i], err = stream.NewEvent(false); err != nil {
+		events[i], err = stream.NewEvent(false)
+		if err != nil {
 			return markers{}, err
 		}
 	}
@@ -48,7 +49,7 @@ func (m *markers) passOldest() (bool, error) {
 	return passed, err
 }
 
-// Mark first waits for the oldest marker, if all are in use.
+// Mark queues a marker. If all markers are in use, it first waits for the oldest.
 func (d *device) Mark(comms []backend.Comm) error {
 	m := &d.markers
 	if m.queued-m.passed == maxMarkers {
@@ -67,14 +68,14 @@ func (d *device) Wait(comms []backend.Comm) error {
 	return err
 }
 
-// pollUntil polls until done says so, or until one of the communicators gives up.
+// pollUntil polls until done returns true, or until one of the communicators fails or times out.
 func (d *device) pollUntil(done func() (bool, error), comms []backend.Comm) error {
 	lastProgress := time.Now()
 	for polls := 1; ; polls++ {
 		if finished, err := done(); finished || err != nil {
 			return err
 		}
-		if len(comms) > 0 && polls%pollsPerLook == 0 {
+		if len(comms) > 0 && polls%pollsPerCheck == 0 {
 			passed, err := d.markers.passOldest()
 			if err != nil {
 				return err
@@ -93,8 +94,8 @@ func (d *device) pollUntil(done func() (bool, error), comms []backend.Comm) erro
 
 // firstFailure returns the error of the first communicator that has failed, or has waited too long.
 func firstFailure(comms []backend.Comm, waited time.Duration) error {
-	for _, each := range comms {
-		c := each.(*comm)
+	for _, generic := range comms {
+		c := generic.(*comm)
 		if err := c.nccl.Err(); err != nil {
 			return err
 		}

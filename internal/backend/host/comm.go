@@ -13,7 +13,8 @@ import (
 type comm struct {
 	device *device
 	mpi    *mpi.Comm
-	split  bool
+	// split is set if mpi was split off from the world, and so must be freed.
+	split bool
 }
 
 func (*comm) Begin() error { return nil }
@@ -34,8 +35,17 @@ func (c *comm) Close() error {
 func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 	var op backend.Op
 	op.Input, op.Output = call.Addresses()
-	args := mpi.Args{Send: op.Input, Recv: op.Output, Count: call.Shape.Count, Type: call.Type, Op: call.Op, Root: call.Shape.Root}
-	kind, isRoot := call.Shape.Collective, call.Rank == call.Shape.Root
+	args := mpi.Args{
+		Send:  op.Input,
+		Recv:  op.Output,
+		Count: call.Shape.Count,
+		Type:  call.Type,
+		Op:    call.Op,
+		Root:  call.Shape.Root,
+	}
+	kind := call.Shape.Collective
+	isRoot := call.Rank == call.Shape.Root
+	reducesToNonzeroRoot := kind == collective.Reduce && isRoot && call.Rank > 0
 	inputBytes := collective.Elements(call.Layout.Inputs) * call.Type.Size()
 
 	var program native.Program
@@ -46,20 +56,25 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 		// MPI_Bcast has one buffer, so the root first copies its input there.
 		program = append(program, native.Copy(op.Output, op.Input, inputBytes))
 	case !call.InPlace:
+		// The arguments are right as they are. All the cases below are in place.
 	case kind.NoInPlace:
-		// The buffers may not overlap, so the input is set aside first.
+		// MPI does not allow these buffers to overlap, so the input is first copied to call.Send.
 		program = append(program, native.Copy(call.Send, op.Input, inputBytes))
 		args.Send = call.Send
-	case kind == collective.Reduce && isRoot && call.Rank > 0 && c.device.library.MishandlesInPlaceReduce():
-		// The other buffer may hold data that is about to be checked, so this copy goes elsewhere.
+	case reducesToNonzeroRoot && c.device.library.MishandlesInPlaceReduce():
+		// Avoid MPI_IN_PLACE by copying the input. call.Send may hold data that is about to be
+		// checked, so the copy goes to a spare buffer.
 		spare, err = c.device.spareBuffer(inputBytes)
 		program = append(program, native.Copy(spare, op.Input, inputBytes))
 		args.Send = spare
 	case kind == collective.ReduceScatter:
-		args.Send, args.Recv = mpi.InPlace, op.Input
-		op.Output, op.OverwritesInput = op.Input, true
+		args.Send = mpi.InPlace
+		args.Recv = op.Input
+		op.Output = op.Input
+		op.OverwritesInput = true
 	case kind.Rooted && !isRoot:
-		// Only the root has both an input and an output. MPI may still check that the two differ.
+		// Only the root has both an input and an output.
+		// But MPI may check on every rank that the two addresses differ.
 		if len(call.Layout.Outputs) == 0 {
 			args.Recv = call.Send
 		} else {
@@ -76,6 +91,7 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 	return op, err
 }
 
+// evenCalls are the collectives that are one MPI call, with the same count for every rank.
 var evenCalls = map[*collective.Collective]func(*mpi.Comm, mpi.Args) native.Call{
 	collective.AllReduce:     (*mpi.Comm).AllreduceCall,
 	collective.AllGather:     (*mpi.Comm).AllgatherCall,
@@ -91,7 +107,8 @@ func (c *comm) calls(call backend.Call, args mpi.Args) native.Program {
 	inputs, outputs := call.Layout.Inputs, call.Layout.Outputs
 	switch kind := call.Shape.Collective; kind {
 	case collective.SendRecv:
-		return native.Program{c.mpi.SendrecvCall(args, call.Peer(inputs[0].To), call.Peer(outputs[0].From))}
+		to, from := call.Peer(inputs[0].To), call.Peer(outputs[0].From)
+		return native.Program{c.mpi.SendrecvCall(args, to, from)}
 	case collective.AllToAllV:
 		return native.Program{c.mpi.AlltoallvCall(args, split(inputs), split(outputs))}
 	case collective.GatherV:
@@ -106,9 +123,11 @@ func (c *comm) calls(call backend.Call, args mpi.Args) native.Program {
 	case collective.Copy:
 		return native.Program{native.Copy(args.Recv, args.Send, call.Shape.Bytes)}
 	case collective.Hypercube:
-		return backend.Hypercube(call, native.Copy, func(peer int, give, get native.Address, count int64) native.Program {
-			return native.Program{c.mpi.SendrecvCall(mpi.Args{Send: give, Recv: get, Count: count, Type: call.Type}, peer, peer)}
-		})
+		exchange := func(peer int, give, get native.Address, count int64) native.Program {
+			step := mpi.Args{Send: give, Recv: get, Count: count, Type: call.Type}
+			return native.Program{c.mpi.SendrecvCall(step, peer, peer)}
+		}
+		return backend.Hypercube(call, native.Copy, exchange)
 	default:
 		return native.Program{evenCalls[kind](c.mpi, args)}
 	}
@@ -117,7 +136,8 @@ func (c *comm) calls(call backend.Call, args mpi.Args) native.Program {
 func split(blocks []collective.Block) mpi.Split {
 	s := mpi.Split{Counts: make([]int32, len(blocks)), Offsets: make([]int32, len(blocks))}
 	for rank, block := range blocks {
-		s.Counts[rank], s.Offsets[rank] = int32(block.Count), int32(block.Offset)
+		s.Counts[rank] = int32(block.Count)
+		s.Offsets[rank] = int32(block.Offset)
 	}
 	return s
 }

@@ -39,6 +39,7 @@ func (*device) FreeBytes() (int64, error) {
 	return free, nil
 }
 
+// numberAfter returns the number that follows a label in a file.
 func numberAfter(path, label string) (number int64, ok bool) {
 	text, _ := os.ReadFile(path) // a missing file has no number
 	_, rest, _ := strings.Cut(string(text), label)
@@ -51,8 +52,8 @@ func (*device) Allocate(bytes int64) (native.Address, error) {
 	return native.AddressOf(memory), err
 }
 
-// spareBuffer returns memory outside the two buffers, for an in-place call that needs a second address.
-// All operations share it, since each is done when its call returns.
+// spareBuffer returns memory outside the send and receive buffers, for an in-place call that
+// needs a second address. All operations can share it, because MPI's calls block.
 func (d *device) spareBuffer(bytes int64) (native.Address, error) {
 	if bytes >= int64(len(d.spare)) {
 		// The old memory stays mapped, since prepared operations may use it.
@@ -84,7 +85,8 @@ func (d *device) Connect(groups *group.Groups, _ backend.CommOptions) (backend.C
 		return &comm{device: d, mpi: d.world}, nil
 	}
 	own, _ := groups.Find(d.team.Rank)
-	color := d.team.Size // idle ranks meet in a communicator that they free at once
+	// The ranks that are in no group get a communicator of their own, and free it at once.
+	color := d.team.Size
 	if own != nil {
 		color = own.Ranks[0]
 	}

@@ -1,5 +1,8 @@
-// Package host runs MPI's own collectives on host memory. Its calls block, so
-// all work is done by the time that it has been queued.
+// Package host is the backend that runs MPI's own collectives on host memory. It needs no GPU.
+//
+// MPI's calls block, so an operation has finished by the time that its launch returns. There is
+// therefore nothing to wait for, and a stamp simply reads the host's clock. This backend has no
+// graphs, no buffer registration and no tuner.
 package host
 
 import (
@@ -9,14 +12,16 @@ import (
 	"ncclbench/internal/plan/placement"
 )
 
-// driver has little to do. Host memory needs no set-up, and MPI tells nothing of its choices.
+// driver has little to do. Host memory needs no set-up, and MPI does not report its choices.
 type driver struct {
 	library *mpi.Library
 	world   *mpi.Comm
 }
 
 // NewDriver returns the driver that runs collectives on an MPI world.
-func NewDriver(library *mpi.Library, world *mpi.Comm) backend.Driver { return driver{library, world} }
+func NewDriver(library *mpi.Library, world *mpi.Comm) backend.Driver {
+	return driver{library: library, world: world}
+}
 
 func (d driver) Open(team *job.Team, _ int) (backend.Device, error) {
 	return &device{team: team, library: d.library, world: d.world}, nil
