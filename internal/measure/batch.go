@@ -14,13 +14,14 @@ const (
 	// at most markerOperations apart.
 	markerTime       = 200 * time.Millisecond
 	markerOperations = 64
-	// leadInFrom is the batch length from which operations are short enough for a cold start to show.
+	// leadInFrom is the shortest batch that gets a lead-in. Shorter batches have operations
+	// so slow that a cold start does not show.
 	leadInFrom = 10
 )
 
 // batch times iterations as nccl-tests does: from a barrier, by the host's clock, until the device
-// is idle. It returns the microseconds for one operation to finish and to be queued, or NaN if
-// the rank has no work. The operations are the same whether or not they are checked.
+// is idle. wall is the microseconds to finish one operation, and cpu the microseconds to queue it.
+// Both are NaN if the rank has no work. The same operations run whether or not they are checked.
 func (t *trial) batch(iterations int, checked, stamped bool) (wall, cpu float32) {
 	b, m := t.bench, &t.bench.Method
 	t.enter(t.running)
@@ -48,18 +49,19 @@ func (t *trial) batch(iterations int, checked, stamped bool) (wall, cpu float32)
 // leadIn runs one operation that is not timed, as nccl-tests does before its batch.
 // Other cases and checks have run since this case's last batch.
 func (t *trial) leadIn() {
-	t.bench.Team.Barrier() // a root takes longer over its checks, and the wait for it is no stall
+	// A root takes longer over its checks. This barrier keeps that wait from counting as a stall.
+	t.bench.Team.Barrier()
 	started := time.Now()
 	t.launchOne(t.surplusOp)
 	t.wait()
 	t.noteStep(started, time.Since(started), 1)
 }
 
-// run is the timed loop. It returns the time to queue the iterations, and the time to finish them.
-// It allocates nothing.
+// run is the timed loop. It returns the time to queue the iterations, and the time to finish
+// them. It allocates nothing.
 func (t *trial) run(iterations int, stamped bool) (queued, took time.Duration) {
 	m := &t.bench.Method
-	// An estimate of an operation's time that is too low only makes the markers rarer.
+	// If t.quickest is too low an estimate, the markers only end up further apart.
 	operationsPerMarker := int(min(markerTime/max(1, t.quickest)+1, markerOperations))
 	iterationsPerMarker := max(1, operationsPerMarker/m.Aggregate)
 	t.cursor = t.slots.cursorFor(iterations * m.Aggregate)
@@ -108,7 +110,7 @@ func (t *trial) queue(iterations, perMarker int, stamped bool) (untimed time.Dur
 	return untimed
 }
 
-// iteration launches one operation, or under -m several as one.
+// iteration launches one operation. Under -m, it launches several operations as one.
 func (t *trial) iteration() {
 	m := &t.bench.Method
 	if m.Aggregate > 1 && t.active {
@@ -154,13 +156,19 @@ func (t *trial) launchOne(op backend.Op) {
 }
 
 func (t *trial) mark() {
-	if t.active && t.ok(t.bench.Device.Mark(t.comms)) {
+	if !t.active {
+		return
+	}
+	if err := t.bench.Device.Mark(t.comms); t.ok(err) {
 		t.bench.Team.Tick()
 	}
 }
 
 func (t *trial) wait() {
-	if t.active && t.ok(t.bench.Device.Wait(t.comms)) {
+	if !t.active {
+		return
+	}
+	if err := t.bench.Device.Wait(t.comms); t.ok(err) {
 		t.bench.Team.Tick()
 	}
 }
@@ -179,18 +187,20 @@ func (t *trial) timeIfActive(micros float32) float32 {
 	return micros
 }
 
-// timeEach runs one more batch with a stamp after every iteration. Stamps cost time, so it is no sample.
-func (t *trial) timeEach(iterations int) {
+// timeEachIteration runs one more batch, with a stamp after every iteration.
+// Stamps cost time, so this batch does not count as a sample.
+func (t *trial) timeEachIteration(iterations int) {
 	b := t.bench
 	t.ok(b.Device.Stamps(2 * iterations))
 	t.batch(iterations, b.checksEveryBatch(), true)
 	for i := 0; i < iterations && t.active; i++ {
+		// Stamp 2i+1 ends iteration i. It also starts the next, unless that has a stamp of its own.
 		from := 2*i - 1
 		if i == 0 || b.Method.Blocking == result.UntimedBarrier {
 			from = 2 * i
 		}
 		took, err := b.Device.Between(from, 2*i+1)
 		t.ok(err)
-		t.each = append(t.each, took/float32(b.Method.Aggregate))
+		t.iterationTimes = append(t.iterationTimes, took/float32(b.Method.Aggregate))
 	}
 }

@@ -1,8 +1,3 @@
-// Package measure is the one measuring loop that every command uses.
-//
-// Rank 0 orders batches, every rank times them, and the times go back to rank 0,
-// which decides what to order next. So all ranks follow one decision, and the
-// rule that makes it is a pure function.
 package measure
 
 import (
@@ -25,19 +20,19 @@ const (
 	maxOverhead = 200 * time.Microsecond
 )
 
-// Bench is one rank's means of measuring. Every rank calls its methods together.
+// Bench is what one rank measures with. All ranks must call each of its methods together.
 type Bench struct {
 	Team   *job.Team
 	Device backend.Device
 	// Tuner is only needed under Method.Explain.
 	Tuner backend.Tuner
-	// Sharers counts the ranks that divide the device's memory, this one among them.
+	// Sharers counts the ranks that share the device's memory, including this rank.
 	Sharers  int
 	Recorder Recorder
 	Method   result.Method
-	// Tolerant makes an error in a group a Failure of that group, where it would otherwise end the job.
+	// Tolerant turns an error into a Failure of its group. Otherwise an error ends the job.
 	Tolerant bool
-	// FindsStalls has outcomes list their stalls.
+	// FindsStalls makes each Outcome list its stalls.
 	FindsStalls bool
 
 	send, recv native.Address
@@ -68,7 +63,7 @@ type Task struct {
 	Groups *group.Groups
 	// Comm is this rank's communicator, or nil if it has none.
 	Comm backend.Comm
-	// WithinWorld is set if Comm holds all ranks, and not only this rank's group.
+	// WithinWorld is set if Comm includes all ranks, and not only this rank's group.
 	WithinWorld bool
 	// FixedIterations, if set, asks for one batch of that length in place of sampling.
 	FixedIterations int
@@ -86,9 +81,10 @@ type Outcome struct {
 type Failure struct {
 	Group, Rank int
 	Message     string
-	// TimedOut is set if the rank only ran out of patience, so that the cause may lie with another.
+	// TimedOut is set if the rank only timed out. The cause may then lie with another rank.
 	TimedOut bool
-	// Fault is wrong data that the group saw before it failed. Only its first failure has it.
+	// Fault is wrong data that the group saw before it failed.
+	// It is set only on the group's first Failure.
 	Fault *result.Fault
 }
 
@@ -101,10 +97,13 @@ func (b *Bench) Connect(groups *group.Groups, options backend.CommOptions) (back
 		b.Team.Fail(err)
 	}
 	b.Team.Barrier()
-	b.Recorder.Record(func(run *result.Run) { run.Setup.Communicator += time.Since(started).Seconds() })
+	b.Recorder.Record(func(run *result.Run) {
+		run.Setup.Communicator += time.Since(started).Seconds()
+	})
 	return comm, err
 }
 
+// measureOverhead estimates the cost of a batch beyond its operations: a barrier and a wait.
 func (b *Bench) measureOverhead() time.Duration {
 	quickest := maxOverhead
 	for range 8 {
@@ -115,8 +114,8 @@ func (b *Bench) measureOverhead() time.Duration {
 	return waitCost + quickest
 }
 
-// Measure checks and times the tasks, taking their samples in turn so that each
-// task's are spread over time. It returns an outcome for each on rank 0, and nil elsewhere.
+// Measure checks and times the tasks. The tasks take turns, so that each task's samples are
+// spread over time. It returns an outcome for each task on rank 0, and nil on the other ranks.
 func (b *Bench) Measure(tasks []Task) []Outcome {
 	trials := make([]*trial, len(tasks))
 	lost := map[backend.Comm]error{}
@@ -129,44 +128,49 @@ func (b *Bench) Measure(tasks []Task) []Outcome {
 		b.explain(trials)
 	}
 
-	var judge *judge
+	var coord *coordinator
 	if b.Team.Rank == 0 {
-		judge = newJudge(tasks, b.Method, b.overhead, b.Team.Node)
+		coord = newCoordinator(tasks, b.Method, b.overhead, b.Team.Node)
 	}
-	judge.hearWarmUps(b.gatherTimes(warmUps))
+	coord.addWarmUps(b.gatherTimes(warmUps))
 	for {
-		orders := job.Share(b.Team, judge.orders())
+		orders := job.Share(b.Team, coord.orders())
 		if len(orders) == 0 {
 			break
 		}
-		judge.hear(orders, b.gatherTimes(b.runOrders(trials, orders)))
+		times := b.runOrders(trials, orders)
+		coord.addTimes(orders, b.gatherTimes(times))
+	}
+	for i, iterations := range job.Share(b.Team, coord.tailIterations()) {
+		trials[i].timeEachIteration(iterations)
 	}
 
 	var summaries []byte
-	for i, iterations := range job.Share(b.Team, judge.tailIterations()) {
-		trials[i].timeEach(iterations)
-	}
 	for _, trial := range trials {
 		summaries = trial.summary().appendTo(summaries)
 		trial.dropGraphs()
 	}
-	outcomes := judge.outcomes(b.Team.Gather(summaries), func(task int) []step { return trials[task].steps })
-	b.keep(outcomes)
+	stepsOf := func(task int) []step { return trials[task].steps }
+	outcomes := coord.outcomes(b.Team.Gather(summaries), stepsOf)
+	b.recordOutcomes(outcomes)
 	return outcomes
 }
 
-// keep adds the outcomes' checks to the launch's record. A failure ends the job unless the bench is tolerant.
-func (b *Bench) keep(outcomes []Outcome) {
+// recordOutcomes adds the outcomes' checks to the launch's record, and reports wrong data.
+// A failure ends the job, unless the bench is tolerant.
+func (b *Bench) recordOutcomes(outcomes []Outcome) {
 	var verified result.Verified
 	for _, outcome := range outcomes {
 		for _, row := range outcome.Rows {
 			verified.Add(row.Verified)
 			if row.Fault != nil {
-				b.Team.ReportWrongData(result.DescribeWrongData(row.Case, row.WrongElements, row.Fault))
+				description := result.DescribeWrongData(row.Case, row.WrongElements, row.Fault)
+				b.Team.ReportWrongData(description)
 			}
 		}
 		if len(outcome.Failures) > 0 && !b.Tolerant {
-			b.Team.Fail(fmt.Errorf("%s: %s", b.Team.Where(outcome.Failures[0].Rank), outcome.Failures[0].Message))
+			first := outcome.Failures[0]
+			b.Team.Fail(fmt.Errorf("%s: %s", b.Team.Where(first.Rank), first.Message))
 		}
 	}
 	b.Recorder.Record(func(run *result.Run) { run.Verified.Add(verified) })
@@ -180,8 +184,8 @@ func (b *Bench) foundWrongData(description string) {
 	b.Team.ReportWrongData(description)
 }
 
-// gatherTimes returns every rank's times on rank 0. Any wrong data that a rank has seen
-// travels behind them, in case the watchdogs could not pass it on.
+// gatherTimes returns every rank's times on rank 0. A rank that has seen wrong data appends its
+// description to the times, in case the watchdogs could not pass it on.
 func (b *Bench) gatherTimes(times []byte) [][]byte {
 	records := b.Team.Gather(append(times, b.wrongData...))
 	for _, record := range records {
@@ -197,7 +201,7 @@ func (b *Bench) explain(trials []*trial) {
 	b.Team.Once(func() { b.Tuner.LogChoices(true) })
 	for _, t := range trials {
 		b.Device.LastChoice() // forget any that is left from before
-		t.once(false)
+		t.runOnce(false)
 		t.choice = cmp.Or(b.Device.LastChoice(), t.op.Choice)
 	}
 	b.Team.Once(func() { b.Tuner.LogChoices(false) })

@@ -13,26 +13,33 @@ import (
 )
 
 const (
-	// NCCL allocates more as collectives first run; so much of the free memory, up to maxReserve, is left for it.
+	// NCCL allocates more memory when a collective first runs. So 1/reserveShare of the free
+	// memory is left for NCCL, up to maxReserve.
 	reserveShare = 8
 	maxReserve   = 4 * units.GiB
 	// quickBatchBytes gives slots to the many operations in a long batch of a small size.
 	quickBatchBytes = 64 * units.MiB
 )
 
-// Room returns the largest buffer of which every rank can have two, and names the rank with the least.
+// Room returns the largest size at which every rank can allocate two buffers.
+// It also names the rank that has the least room.
 func (b *Bench) Room() (bytes int64, who string) {
 	free := b.FreeBytes() / int64(b.Sharers)
-	type least struct {
+	reserve := min(maxReserve, free/reserveShare)
+	ownRoom := (free-reserve)/2 - b.padding()
+
+	var tightest struct {
 		Bytes int64
 		Rank  int
 	}
-	var tightest least
-	if all := job.Collect(b.Team, (free-min(maxReserve, free/reserveShare))/2-b.padding()); all != nil {
-		tightest = least{slices.Min(all), slices.Index(all, slices.Min(all))}
+	rooms := job.Collect(b.Team, ownRoom)
+	if rooms != nil {
+		tightest.Bytes = slices.Min(rooms)
+		tightest.Rank = slices.Index(rooms, tightest.Bytes)
 	}
 	tightest = job.Share(b.Team, tightest)
-	return max(0, tightest.Bytes) / units.MiB * units.MiB, b.Team.Where(tightest.Rank)
+	wholeMiB := max(0, tightest.Bytes) / units.MiB
+	return wholeMiB * units.MiB, b.Team.Where(tightest.Rank)
 }
 
 // padding is what each buffer has beyond its capacity.
@@ -40,12 +47,14 @@ func (b *Bench) padding() int64 { return guardRoom + b.Method.Unalign*dtype.MaxS
 
 // capacityFor returns the capacity of the buffers, given the largest size and the room for them.
 //
-// A sweep has buffers of its largest size, as nccl-tests has, so that caches help both alike.
-// Under -m they grow until each operation of an iteration has a slot, and where every batch
-// is checked, until each operation of a batch has one. They grow to at most half the room.
+// A sweep's buffers have its largest size, as in nccl-tests, so that caches help both tools alike.
+// Under -m, the buffers grow until each operation of an iteration has a slot. If every batch is
+// checked, they grow until each operation of a batch has a slot.
+// They grow to at most half the room.
 func (b *Bench) capacityFor(largest, room int64) int64 {
-	operations, least := b.Method.Aggregate, int64(0)
-	// Neither depends on -c, so that a run has the same times with and without its checks.
+	operations := b.Method.Aggregate
+	var least int64
+	// The capacity does not depend on -c, so that a run has the same times with and without checks.
 	if b.Method.CheckEveryBatch {
 		operations *= max(fullBatch, b.Method.Iterations)
 		least = quickBatchBytes
@@ -54,8 +63,8 @@ func (b *Bench) capacityFor(largest, room int64) int64 {
 	return max(largest, min(wanted, room/2))
 }
 
-// Allocate makes the two buffers that all cases share, and registers them with comm if the method says so.
-// largest is the largest size of any case, and room is what Room returned.
+// Allocate makes the two buffers that all cases share. It registers them with comm if the method
+// asks for that. largest is the largest size of any case, and room is what Room returned.
 func (b *Bench) Allocate(largest, room int64, comm backend.Comm) {
 	b.Team.Enter(&job.Phase{Name: "allocating the buffers", SetUp: true})
 	started := time.Now()
@@ -63,7 +72,8 @@ func (b *Bench) Allocate(largest, room int64, comm backend.Comm) {
 	bytes := b.capacity + b.padding()
 	for _, buffer := range []*native.Address{&b.send, &b.recv} {
 		var err error
-		if *buffer, err = b.Device.Allocate(bytes); err != nil {
+		*buffer, err = b.Device.Allocate(bytes)
+		if err != nil {
 			b.Team.Fail(err)
 		}
 	}
@@ -76,16 +86,17 @@ func (b *Bench) Allocate(largest, room int64, comm backend.Comm) {
 }
 
 func (b *Bench) register(comm backend.Comm, bytes int64) {
-	all := true
+	allTaken := true
 	for _, buffer := range []native.Address{b.send, b.recv} {
 		taken, err := comm.Register(buffer, bytes, b.Method.Registration)
 		if err != nil {
 			b.Team.Fail(err)
 		}
-		all = all && taken
+		allTaken = allTaken && taken
 	}
-	if slices.Contains(job.Collect(b.Team, all), false) {
-		b.Recorder.Note("NCCL accepted -R but did not register the buffers on this system, so these are times of unregistered buffers")
+	if slices.Contains(job.Collect(b.Team, allTaken), false) {
+		b.Recorder.Note("NCCL accepted -R but did not register the buffers on this system, " +
+			"so these are times of unregistered buffers")
 	}
 }
 

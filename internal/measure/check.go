@@ -16,20 +16,24 @@ type check struct {
 }
 
 // startCheck writes fresh data for the last operations of a batch, or for one untimed call if
-// timedOperations is 0. It does so even after wrong data: the other ranks depend on this one's input.
+// timedOperations is 0. It does so even after wrong data has been found,
+// because the other ranks depend on this rank's input.
 func (t *trial) startCheck(timedOperations int) check {
 	b := t.bench
 	// Every rank counts every check, so that all have the same seed.
 	const seeds = 1_000_003
 	b.seed = (b.seed + 1) % seeds
-	if !t.active || !t.task.Checkable() || timedOperations > 0 && !t.batchHasDefinedResult() {
+	if !t.active || !t.task.Checkable() {
+		return check{}
+	}
+	if timedOperations > 0 && !t.batchHasDefinedResult() {
 		return check{}
 	}
 	c := check{slots: 1, timedOperations: timedOperations, seed: b.seed}
 	if timedOperations > 0 {
 		c.slots = t.slots.cursorFor(timedOperations).used
 	}
-	t.eachContents(c.slots, c.seed, func(contents *contents) {
+	t.forEachContents(c.slots, c.seed, func(contents *contents) {
 		t.ok(b.Device.Fill(contents.outputAt, contents.blank))
 		t.ok(b.Device.Fill(contents.inputAt, contents.input))
 	})
@@ -40,7 +44,11 @@ func (t *trial) startCheck(timedOperations int) check {
 // operations of one iteration side by side, so two that share an output would race.
 func (t *trial) batchHasDefinedResult() bool {
 	together := t.bench.Method.Aggregate
-	return together == 1 || !t.op.HasSteps && (t.call.InPlace || t.slots.count >= together)
+	if together == 1 {
+		return true
+	}
+	outputsAreSeparate := t.call.InPlace || t.slots.count >= together
+	return !t.op.HasSteps && outputsAreSeparate
 }
 
 // finishCheck compares the outputs, their guards and the inputs with what they must be.
@@ -54,7 +62,7 @@ func (t *trial) finishCheck(c check) {
 		}
 		wrong += mismatch.Wrong
 	}
-	t.eachContents(c.slots, c.seed, func(contents *contents) {
+	t.forEachContents(c.slots, c.seed, func(contents *contents) {
 		compare(contents.outputAt, contents.output, result.InOutput)
 		compare(contents.inputAt, t.unchangedInput(contents), result.InInput)
 	})
@@ -63,16 +71,19 @@ func (t *trial) finishCheck(c check) {
 	}
 	t.verifiedBytes += int64(c.slots) * (t.outputSpan.end - t.outputSpan.start)
 	if first != nil && t.fault == nil {
-		t.wrong, t.fault, t.faultStep = wrong, first, len(t.steps)
+		t.wrong = wrong
+		t.fault = first
+		t.faultStep = len(t.steps)
 		t.bench.foundWrongData(result.DescribeWrongData(t.name(), wrong, first))
 	}
 }
 
-// describeFault says where the wrong element at an offset of a region lies, and what it holds.
+// describeFault describes the wrong element at an offset of a region: its place and its value.
 func (t *trial) describeFault(
 	c check, at native.Address, region pattern.Region, offset int64, area result.Area,
 ) *result.Fault {
-	b, kind := t.bench, t.task.Type
+	b := t.bench
+	kind := t.task.Type
 	actual := make([]byte, kind.Size())
 	t.ok(b.Device.Read(at.Add(offset), actual))
 
@@ -81,7 +92,7 @@ func (t *trial) describeFault(
 	own := t.outputSpan
 	if area == result.InInput {
 		own = t.inputSpan
-	} else if !own.holds(inSlot) {
+	} else if !own.contains(inSlot) {
 		area = result.BesideOutput
 	}
 	fault := &result.Fault{

@@ -7,38 +7,41 @@ import (
 	"ncclbench/internal/pattern"
 )
 
-// Guards differ between the buffers, so that a copy of too many bytes changes the output's guard.
+// The two buffers have different guards, so that copying too many bytes changes the output's guard.
 const (
 	inputGuardKey  = 0x5a
 	outputGuardKey = 0xc3
 )
 
-// segmentsAtOnce bounds the memory that describes the slots. An alltoall has a segment for each rank.
+// segmentsAtOnce bounds the memory that is used to describe the slots.
+// The bound is needed because an alltoall has a segment for each rank in every slot.
 const segmentsAtOnce = 4096
 
 // contents says what a run of slots holds before and after its operations.
 // The offsets of its regions count from the guard before slot 0.
 type contents struct {
-	// inputAt and outputAt are where that guard starts, in the buffers that hold input and output.
+	// inputAt and outputAt are where that guard starts, in the input and output buffers.
 	inputAt, outputAt native.Address
-	// input is written before the operations. keptInput is the part that they must leave unchanged.
+	// input is written before the operations. keptInput is the part of it that must not change.
 	input, keptInput pattern.Region
-	// blank is written before the input. It has the guards, and an output that is wrong in every bit.
+	// blank is written before the input.
+	// It has the guards, and an output that is wrong in every bit.
 	blank pattern.Region
 	// output has the guards and the right output.
 	output pattern.Region
 }
 
-// span is a stretch of a slot, in bytes from its start.
+// span is a part of a slot, in bytes from the slot's start.
 type span struct{ start, end int64 }
 
-func (s span) holds(offset int64) bool { return s.start <= offset && offset < s.end }
+func (s span) contains(offset int64) bool { return s.start <= offset && offset < s.end }
 
-// eachContents describes the first slots to use, a few at a time. Every slot has data of its own,
-// so an output that went to the wrong operation is found.
-func (t *trial) eachContents(slots, seed int, use func(*contents)) {
+// forEachContents describes the given number of slots, and calls use with a few at a time.
+// Every slot has different data, so an output that went to the wrong operation is found.
+func (t *trial) forEachContents(slots, seed int, use func(*contents)) {
 	c := &t.bench.contents
-	c.inputAt, c.outputAt = t.call.Send.Add(-t.slots.guard), t.call.Recv.Add(-t.slots.guard)
+	c.inputAt = t.call.Send.Add(-t.slots.guard)
+	c.outputAt = t.call.Recv.Add(-t.slots.guard)
 	if t.call.InPlace {
 		c.inputAt = c.outputAt
 	}
@@ -57,19 +60,22 @@ func (t *trial) eachContents(slots, seed int, use func(*contents)) {
 
 // describeSlot adds one slot to the contents.
 func (t *trial) describeSlot(c *contents, slot, seed int) {
-	call, guard := &t.call, t.slots.guard
-	input, output := t.bench.source.Regions(call.Shape, call.Layout, call.Type, call.Op, call.Rank, seed)
+	call := &t.call
+	guard := t.slots.guard
+	source := &t.bench.source
+	input, output := source.Regions(call.Shape, call.Layout, call.Type, call.Op, call.Rank, seed)
 	origin := guard + int64(slot)*t.slots.stride
 	guardSeed := seed + call.Rank
 	in, out := t.inputSpan, t.outputSpan
 
-	guarded, blankOutput := out, output.Inverse()
+	guarded := out
+	blankOutput := output.Inverse()
 	if call.InPlace {
-		guarded = span{min(in.start, out.start), max(in.end, out.end)}
+		guarded = span{start: min(in.start, out.start), end: max(in.end, out.end)}
 		c.input.Add(input, origin+in.start)
 		if !t.op.OverwritesInput {
 			input.Segments = slices.DeleteFunc(input.Segments, func(s pattern.Segment) bool {
-				return out.holds(in.start + s.Offset)
+				return out.contains(in.start + s.Offset)
 			})
 			c.keptInput.Add(input, origin+in.start)
 		}
@@ -78,11 +84,19 @@ func (t *trial) describeSlot(c *contents, slot, seed int) {
 		}
 	} else if in.end > 0 {
 		c.input.AddGuarded(input, origin, pattern.Guards{
-			Start: origin, End: origin + in.end, Length: guard, Seed: guardSeed, Key: inputGuardKey,
+			Start:  origin,
+			End:    origin + in.end,
+			Length: guard,
+			Seed:   guardSeed,
+			Key:    inputGuardKey,
 		})
 	}
 	guards := pattern.Guards{
-		Start: origin + guarded.start, End: origin + guarded.end, Length: guard, Seed: guardSeed, Key: outputGuardKey,
+		Start:  origin + guarded.start,
+		End:    origin + guarded.end,
+		Length: guard,
+		Seed:   guardSeed,
+		Key:    outputGuardKey,
 	}
 	c.blank.AddGuarded(blankOutput, origin+out.start, guards)
 	c.output.AddGuarded(output, origin+out.start, guards)

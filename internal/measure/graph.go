@@ -10,12 +10,12 @@ type graph struct {
 // graphs hold one batch for -G.
 type graphs struct {
 	iterations int
-	// The last launch replays last, whose operations can be checked. The launches
-	// before it replay surplus, whose operations are all surplus ones.
+	// The final launch replays the graph named last, whose operations can be checked.
+	// Earlier launches replay the graph named surplus, which has only surplus operations.
 	surplus, last graph
 }
 
-// captureGraphs captures a batch of so many iterations, unless that is what the graphs hold.
+// captureGraphs captures a batch of the given length, unless the graphs already have that length.
 func (t *trial) captureGraphs(iterations int) {
 	if t.graphs.iterations == iterations {
 		return
@@ -35,13 +35,15 @@ func (t *trial) capture(iterations int, cursor cursor) (g graph) {
 	if t.active {
 		t.cursor = cursor
 		var err error
-		g.replay, g.free, err = t.bench.Device.Capture(func() { t.queue(iterations, math.MaxInt, false) })
+		queue := func() { t.queue(iterations, math.MaxInt, false) }
+		g.replay, g.free, err = t.bench.Device.Capture(queue)
 		t.ok(err)
 	}
 	return g
 }
 
-// dropGraphs waits for the other ranks first: to free a graph may wait for the whole device.
+// dropGraphs frees the graphs. It first waits for the other ranks,
+// because freeing a graph may wait for the whole device.
 func (t *trial) dropGraphs() {
 	if t.graphs.iterations == 0 {
 		return

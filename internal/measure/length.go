@@ -9,10 +9,11 @@ import (
 
 // How long a batch is.
 //
-// A batch of n operations takes about fill + n × time. The fill is whatever is paid once a batch:
-// starting and waiting, but also the first operation's way along a chain of ranks, which grows with
-// the job. nccl-tests spreads the fill over 20 operations, so a batch of any other length can give
-// another time. A full batch therefore has 20 iterations, with two exceptions:
+// A batch of n operations takes about fill + n × time. The fill is whatever is paid once for each
+// batch. That is starting and waiting, and also the time that the first operation takes to pass
+// along a chain of ranks, which grows with the job. nccl-tests spreads the fill over 20
+// operations, so a batch of any other length can give a different time.
+// A full batch therefore has 20 iterations. There are two exceptions:
 //
 //   - A batch is shorter where batches of that length and of twice that length give the same time.
 //     The fill is then too small to matter.
@@ -33,7 +34,7 @@ const (
 	maxLongBatch       = 100_000
 )
 
-// batchKind says how the length of a task's batches stands to a full batch.
+// batchKind says how the length of a task's batches compares with a full batch.
 type batchKind int
 
 const (
@@ -44,10 +45,11 @@ const (
 	long
 )
 
-// shortError returns how far batches of so many iterations may be from a full batch, as a fraction.
-// The times are from batches of that length and of twice that length.
+// shortError estimates how far the time from a short batch may be from that of a full batch, as
+// a fraction. The times are from batches of the given length and of twice that length.
 func shortError(iterations int, times ...float64) float64 {
-	// The two lengths differ by half of the shorter one's share of the fill. Noise is counted as fill too.
+	// The times of the two lengths differ by half of the fill's share in the shorter batch.
+	// Noise is counted as fill too.
 	fillShare := 2 * (slices.Max(times)/slices.Min(times) - 1)
 	return fillShare * (1 - float64(iterations)/fullBatch)
 }
@@ -66,17 +68,19 @@ func (s *sampler) worstShortError(withWarmUp bool) (worst float64) {
 	return worst
 }
 
-// iterationsFor returns how many iterations last so many overheads, given one operation's time.
+// iterationsFor returns how many iterations it takes for a batch to last the given multiple of
+// its overhead. operation is the time of one operation.
 func (s *sampler) iterationsFor(overheads, operation float64) int {
 	iterations := overheads * s.overhead / (operation * float64(s.method.Aggregate))
 	return int(math.Ceil(min(iterations, maxLongBatch)))
 }
 
-// tryLength starts afresh with short batches of at least so many iterations,
+// tryLength starts afresh with short batches of atLeast iterations or more,
 // or with full batches if short ones could save too little.
 func (s *sampler) tryLength(atLeast int) []order {
 	iterations := max(atLeast, s.iterationsFor(shortBatchOverheads, s.quickest))
-	// A try takes four times its length. Full batches take three, or one if they are slow.
+	// Trying a short length costs four times that length.
+	// Full batches cost three times their length, or only once their length if they are slow.
 	longestWorthTrying := fullBatch / 2
 	fullIsSlow := s.batchTime(fullBatch, s.quickest) >= slowBatch
 	if fullIsSlow {
@@ -87,7 +91,8 @@ func (s *sampler) tryLength(atLeast int) []order {
 		first := s.order(fullBatch, 1)
 		if s.mayLengthen && !fullIsSlow {
 			// This batch may well be dropped, and more will follow it, so the check can wait.
-			first.Check, s.checked = false, false
+			first.Check = false
+			s.checked = false
 		}
 		return []order{first}
 	}
@@ -108,7 +113,8 @@ func (s *sampler) proveShort() []order {
 		needed := math.Ceil(min(1.25*float64(s.iterations)*off/maxShortError, fullBatch))
 		return s.tryLength(max(2*s.iterations, int(needed)))
 	}
-	// Two timings can agree by chance. The last warm-up was a batch of one too, so it can be the third.
+	// Two timings can agree by chance, so a third is needed. If the batches have one iteration,
+	// the last warm-up can be that third timing.
 	warmUpAgrees := s.iterations == 1 && s.worstShortError(true) <= maxShortError
 	if s.taken() < minSamples && !warmUpAgrees {
 		return []order{s.order(s.iterations, 1)}

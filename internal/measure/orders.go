@@ -22,7 +22,8 @@ func (b *Bench) runOrders(trials []*trial, orders []order) (times []byte) {
 		if first && o.Restart {
 			t.samples = nil
 		}
-		checked := b.checksEveryBatch() || first && o.Check && b.Method.Checks > 0
+		checkOrdered := first && o.Check && b.Method.Checks > 0
+		checked := b.checksEveryBatch() || checkOrdered
 		wall, cpu := t.batch(o.Iterations, checked, false)
 		t.samples = append(t.samples, float64(wall))
 		times = appendFloat(times, wall)
@@ -33,7 +34,8 @@ func (b *Bench) runOrders(trials []*trial, orders []order) (times []byte) {
 	return times
 }
 
-// eachBatch visits the batches in the order that they are taken. first is set for an order's first.
+// eachBatch visits the batches in the sequence in which they are taken.
+// first is set for the first batch of each order.
 func eachBatch(orders []order, visit func(o order, first bool)) {
 	for pass, more := 0, true; more; pass++ {
 		more = false

@@ -12,26 +12,36 @@ import (
 	"ncclbench/internal/result"
 )
 
-// row is the result of group number g, given every rank's summary.
-func (t *judged) row(g int, summaries []summary) result.Row {
-	group, shape, m := t.Groups.List[g], t.shapes[g], t.method
+// row returns the result of group number g, given every rank's summary.
+func (t *taskState) row(g int, summaries []summary) result.Row {
+	group := t.Groups.List[g]
+	shape := t.shapes[g]
+	m := t.method
 	times := stats.Summarize(t.samples[g])
 	row := result.Row{
-		Case:  result.Case{Series: t.Name(), Placement: t.Placement(), Bytes: shape.Bytes},
-		Ranks: len(group.Ranks), Count: shape.Count, Time: short(times.Median), Mean: short(times.Mean), Worst: short(times.Max),
-		Iterations: t.iterations, Stop: t.stop, Check: result.Unchecked,
-		RankTimes: make([]float32, 0, len(group.Ranks)),
+		Case:       result.Case{Series: t.Name(), Placement: t.Placement(), Bytes: shape.Bytes},
+		Ranks:      len(group.Ranks),
+		Count:      shape.Count,
+		Time:       roundDigits(times.Median),
+		Mean:       roundDigits(times.Mean),
+		Worst:      roundDigits(times.Max),
+		Iterations: t.iterations,
+		Stop:       t.stop,
+		Check:      result.Unchecked,
+		RankTimes:  make([]float32, 0, len(group.Ranks)),
 	}
 	row.Group = group.Color
 	for _, sample := range t.samples[g] {
 		row.Samples = append(row.Samples, float32(sample))
 	}
 	if len(row.Samples) > 1 {
-		row.Low, row.High = short(times.Low), short(times.High)
+		row.Low = roundDigits(times.Low)
+		row.High = roundDigits(times.High)
 	}
 	if !t.DoesNothing(shape) {
 		alg, bus := shape.Bandwidth(row.Time)
-		row.AlgBW, row.BusBW = new(short(alg)), new(short(bus))
+		row.AlgBW = new(roundDigits(alg))
+		row.BusBW = new(roundDigits(bus))
 	}
 	if m.Checks > 0 && t.Checkable() {
 		row.Check = result.Correct
@@ -43,7 +53,7 @@ func (t *judged) row(g int, summaries []summary) result.Row {
 		row.Check = result.Wrong
 	}
 	if m.CPUTime {
-		row.CPUTime = short(stats.Median(t.cpu[g]))
+		row.CPUTime = roundDigits(stats.Median(t.cpuTimes[g]))
 	}
 	if m.Timestamps {
 		row.Finished = time.Now().Truncate(time.Second)
@@ -52,51 +62,66 @@ func (t *judged) row(g int, summaries []summary) result.Row {
 		row.RankBytes = rankBytes(shape)
 	}
 
-	var each [][]float32
+	var iterationTimes [][]float32
 	for _, rank := range group.Ranks {
 		s := summaries[rank]
-		row.FirstCall, row.RankTimes = max(row.FirstCall, float64(s.firstCall)), append(row.RankTimes, s.median)
+		row.FirstCall = max(row.FirstCall, float64(s.firstCall))
+		row.RankTimes = append(row.RankTimes, s.median)
 		row.Verified.Bytes += s.verifiedBytes
-		if s.rare == nil {
+		if s.extras == nil {
 			continue
 		}
-		if s.rare.Choice != nil {
-			row.Choice = s.rare.Choice
+		if s.extras.Choice != nil {
+			row.Choice = s.extras.Choice
 		}
-		each = append(each, s.rare.Each)
+		iterationTimes = append(iterationTimes, s.extras.IterationTimes)
 	}
-	if row.FirstCall = short(row.FirstCall); m.Tail {
-		row.Tail = tail(each, m.TailSkip)
+	row.FirstCall = roundDigits(row.FirstCall)
+	if m.Tail {
+		row.Tail = tail(iterationTimes, m.TailSkip)
 	}
 	return row
 }
 
+// rankBytes returns the bytes of each rank's input and output.
 func rankBytes(shape *collective.Shape) [][2]int64 {
 	bytes := make([][2]int64, shape.Ranks)
 	for rank := range bytes {
 		layout := shape.Layout(rank)
-		bytes[rank] = [2]int64{collective.Elements(layout.Inputs) * shape.ElementSize, collective.Elements(layout.Outputs) * shape.ElementSize}
+		bytes[rank] = [2]int64{
+			collective.Elements(layout.Inputs) * shape.ElementSize,
+			collective.Elements(layout.Outputs) * shape.ElementSize,
+		}
 	}
 	return bytes
 }
 
-// tail describes each rank's single iterations, after the first skip.
-func tail(each [][]float32, skip int) *result.Tail {
-	slowest := result.SlowestOfEach(each)
+// tail summarizes the times of single iterations, given each rank's times.
+// An iteration counts with its slowest rank. The statistics leave out the first skip iterations.
+func tail(rankTimes [][]float32, skip int) *result.Tail {
+	slowest := result.SlowestOfEach(rankTimes)
 	var sorted []float64
 	for _, took := range slowest[skip:] {
-		sorted = append(sorted, short(float64(took)))
+		sorted = append(sorted, roundDigits(float64(took)))
 	}
 	slices.Sort(sorted)
 	mean, stdev := stat.PopMeanStdDev(sorted, nil)
 	return &result.Tail{
-		Min: sorted[0], P50: sorted[len(sorted)/2], P95: stats.Percentile(sorted, 95), P99: stats.Percentile(sorted, 99), Max: sorted[len(sorted)-1],
-		Mean: short(mean), Stdev: short(stdev), Times: slowest, RankTimes: each,
+		Min:       sorted[0],
+		P50:       sorted[len(sorted)/2],
+		P95:       stats.Percentile(sorted, 95),
+		P99:       stats.Percentile(sorted, 99),
+		Max:       sorted[len(sorted)-1],
+		Mean:      roundDigits(mean),
+		Stdev:     roundDigits(stdev),
+		Times:     slowest,
+		RankTimes: rankTimes,
 	}
 }
 
-// short keeps seven digits, which is all that the clock gives, so that files stay small.
-func short(value float64) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'e', 6, 64), 64) // it reads its own output
+// roundDigits keeps seven significant digits, so that files stay small. The clock gives no more.
+func roundDigits(value float64) float64 {
+	text := strconv.FormatFloat(value, 'e', 6, 64)
+	rounded, _ := strconv.ParseFloat(text, 64) // FormatFloat's output always parses
 	return rounded
 }

@@ -14,27 +14,30 @@ import (
 const (
 	minSamples = 3
 	// A batch that lasts less than steadyOverheads times its overhead does not
-	// average out its own noise. It takes minQuickSamples of those to be precise.
+	// average out its own noise. It takes minQuickSamples such batches to be precise.
 	steadyOverheads = 100
 	minQuickSamples = 10
 	maxSamples      = 10_000
 	// A full batch that lasts slowBatch microseconds is taken only once, as in nccl-tests,
-	// unless the budget pays for more. That is so only if it holds no stall.
+	// unless the budget pays for more. A batch that is slow because it stalled does not count.
 	slowBatch = 100_000
 
 	maxTailIterations = 1000
 )
 
-// Without --max-time, the rows of a sweep share sweepBudget, within these bounds for each.
+// Without --max-time, the rows of a sweep share sweepBudget.
+// Each row gets at least minRowBudget and at most maxRowBudget.
 const (
 	sweepBudget  = 700 * time.Millisecond
 	minRowBudget = 3 * time.Millisecond
 	maxRowBudget = 25 * time.Millisecond
 )
 
-// DefaultBudget returns the seconds of sampling for each of so many rows.
+// DefaultBudget returns the seconds of sampling that each row gets, given the number of rows.
 func DefaultBudget(rows int) float64 {
-	return min(max(sweepBudget/time.Duration(max(1, rows)), minRowBudget), maxRowBudget).Round(100 * time.Microsecond).Seconds()
+	share := sweepBudget / time.Duration(max(1, rows))
+	budget := min(max(share, minRowBudget), maxRowBudget)
+	return budget.Round(100 * time.Microsecond).Seconds()
 }
 
 // sampler decides how one task is sampled. All times are in microseconds.
@@ -46,11 +49,11 @@ type sampler struct {
 	// mayLengthen is set if batches may be longer than a full batch.
 	mayLengthen bool
 
-	// idle, warmUps and samples have an entry for each group. A group is idle if it moves no data.
+	// idle, warmUps and samples have an entry for each group. An idle group moves no data.
 	idle    []bool
 	warmUps []float64
 	// samples has one operation's time in each batch that counts.
-	// A group that has failed, or that sits the task out, has none.
+	// A group that has failed, or that skips the task, has no samples.
 	samples [][]float64
 
 	kind       batchKind
@@ -60,10 +63,13 @@ type sampler struct {
 	restarted bool
 	// checked is set once a batch that counts has been checked.
 	checked bool
-	// slowest is the median of the slowest group. quickest is the least that it has been,
-	// counting the warm-up. quickestBefore is what that was before the current length.
-	slowest, quickest, quickestBefore float64
-	stop                              result.Stop
+	// slowest is the median time of the slowest group.
+	slowest float64
+	// quickest is the lowest value that slowest has had, counting the warm-up.
+	quickest float64
+	// quickestBefore is the value that quickest had before the current batch length.
+	quickestBefore float64
+	stop           result.Stop
 }
 
 // next returns the batches to take next. If there are none, it sets s.stop.
@@ -101,7 +107,7 @@ func (s *sampler) next() []order {
 	return nil
 }
 
-// summarize brings slowest and quickest up to date, and returns the largest uncertainty of any group.
+// summarize updates slowest and quickest, and returns the largest uncertainty of any group.
 func (s *sampler) summarize() (uncertainty float64) {
 	s.slowest = 0
 	for _, times := range s.samples {
@@ -115,23 +121,27 @@ func (s *sampler) summarize() (uncertainty float64) {
 	return uncertainty
 }
 
-// moreBatches returns how many more batches of the current length to take, or 0 and sets s.stop.
+// moreBatches returns how many more batches of the current length to take.
+// If there are none, it sets s.stop.
 func (s *sampler) moreBatches(uncertainty float64) int {
-	taken, batch := s.taken(), s.batchTime(s.iterations, s.slowest)
+	taken := s.taken()
+	batch := s.batchTime(s.iterations, s.slowest)
 	affordable := min(int(s.method.MaxSeconds*1e6/batch), maxSamples)
+	noStall := s.slowest <= result.StallRatio*s.quickestBefore
 	needed := minSamples
 	switch {
 	case s.kind == shortProven:
-		needed = 0 // the proof took enough
+		needed = 0 // proveShort has taken enough samples
 	case batch < steadyOverheads*s.overhead:
 		needed = max(minSamples, min(minQuickSamples, affordable))
-	case batch >= slowBatch && s.checked && s.slowest <= result.StallRatio*s.quickestBefore:
+	case batch >= slowBatch && s.checked && noStall:
 		needed = max(1, min(minSamples, affordable))
 	}
+	uncertaintyIsKnown := taken >= minSamples || s.kind == shortProven
 	switch {
 	case taken < needed:
 		return needed - taken
-	case uncertainty <= s.method.Precision && (taken >= minSamples || s.kind == shortProven):
+	case uncertainty <= s.method.Precision && uncertaintyIsKnown:
 		s.stop = result.Precise
 	case taken >= affordable:
 		s.stop = result.OutOfBudget
@@ -141,7 +151,7 @@ func (s *sampler) moreBatches(uncertainty float64) int {
 	return 0
 }
 
-// taken returns how many samples each group has that is still running.
+// taken returns the number of samples of the groups that are still running.
 func (s *sampler) taken() (most int) {
 	for _, times := range s.samples {
 		most = max(most, len(times))
@@ -155,8 +165,10 @@ func (s *sampler) batchTime(iterations int, operation float64) float64 {
 
 // restart drops the samples so far, since batches of another length may give another time.
 func (s *sampler) restart(kind batchKind, iterations int) {
-	s.kind, s.iterations = kind, iterations
-	s.restarted, s.checked = true, false
+	s.kind = kind
+	s.iterations = iterations
+	s.restarted = true
+	s.checked = false
 	s.quickestBefore = s.quickest
 	clear(s.samples)
 }
@@ -164,7 +176,8 @@ func (s *sampler) restart(kind batchKind, iterations int) {
 // order asks for batches. The first batch after a restart is checked.
 func (s *sampler) order(iterations, batches int) order {
 	o := order{Iterations: iterations, Batches: batches, Restart: s.restarted, Check: !s.checked}
-	s.restarted, s.checked = false, true
+	s.restarted = false
+	s.checked = true
 	return o
 }
 
@@ -174,5 +187,6 @@ func (s *sampler) tailIterations() int {
 		return s.method.Iterations
 	}
 	affordable := s.method.MaxSeconds * 1e6 / (s.slowest * float64(s.method.Aggregate))
-	return s.method.TailSkip + int(min(max(affordable, result.NCCLTestsIterations), maxTailIterations))
+	counted := min(max(affordable, result.NCCLTestsIterations), maxTailIterations)
+	return s.method.TailSkip + int(counted)
 }

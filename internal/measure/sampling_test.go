@@ -37,8 +37,13 @@ func sample(method result.Method, m model) sampled {
 		return m.operation(batch) + (m.fill+modelOverhead)/operations
 	}
 	s := sampled{sampler: &sampler{
-		method: &method, overhead: modelOverhead, fixed: method.Iterations, mayLengthen: m.oneHost,
-		idle: []bool{false}, warmUps: []float64{timeOf(1)}, samples: make([][]float64, 1),
+		method:      &method,
+		overhead:    modelOverhead,
+		fixed:       method.Iterations,
+		mayLengthen: m.oneHost,
+		idle:        []bool{false},
+		warmUps:     []float64{timeOf(1)},
+		samples:     make([][]float64, 1),
 	}}
 	for orders := s.next(); orders != nil; orders = s.next() {
 		eachBatch(orders, func(o order, first bool) {
@@ -74,26 +79,57 @@ func stallIn(stalled int, micros float64) func(int) float64 {
 func TestSampling(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for name, c := range map[string]struct {
-		method          result.Method
-		operation       func(int) float64
-		fewest, most    int
-		stop            result.Stop
+		method    result.Method
+		operation func(int) float64
+		// fewest and most bound the number of batches.
+		fewest, most int
+		stop         result.Stop
+		// allowed is the fraction by which the median may be off.
 		median, allowed float64
 	}{
-		"slow and steady":            {adaptive, noisy(random, 30_000, 0.001), 2, 2, result.Precise, 30_000, 0.002},
-		"slow and noisy":             {adaptive, noisy(random, 30_000, 0.1), 1, 1, result.OutOfBudget, 30_000, 0.05},
-		"cheap and steady":           {adaptive, noisy(random, 1, 0.001), 10, 10, result.Precise, 1, 0.06},
-		"cheap and noisy":            {adaptive, noisy(random, 5.5, 0.18), 15, 90, result.Precise, 5.5, 0.06},
-		"hopeless":                   {adaptive, noisy(random, 40, 1), 20, 40, result.OutOfBudget, 40, 0.3},
-		"fixed":                      {result.Method{Iterations: 7}, stallIn(0, 100), 1, 1, result.FixedCount, 100, 0.015},
-		"a stall in the warm-up":     {adaptive, stallIn(1, 5), 10, 10, result.Precise, 5, 0.06},
-		"a stall in the first batch": {adaptive, stallIn(2, 5), 10, 10, result.Precise, 5, 0.06},
-		"a slow first call":          {adaptive, stallIn(1, 30_000), 3, 3, result.Precise, 30_000, 0.002},
+		"slow and steady": {
+			method: adaptive, operation: noisy(random, 30_000, 0.001),
+			fewest: 2, most: 2, stop: result.Precise, median: 30_000, allowed: 0.002,
+		},
+		"slow and noisy": {
+			method: adaptive, operation: noisy(random, 30_000, 0.1),
+			fewest: 1, most: 1, stop: result.OutOfBudget, median: 30_000, allowed: 0.05,
+		},
+		"cheap and steady": {
+			method: adaptive, operation: noisy(random, 1, 0.001),
+			fewest: 10, most: 10, stop: result.Precise, median: 1, allowed: 0.06,
+		},
+		"cheap and noisy": {
+			method: adaptive, operation: noisy(random, 5.5, 0.18),
+			fewest: 15, most: 90, stop: result.Precise, median: 5.5, allowed: 0.06,
+		},
+		"too noisy to be precise": {
+			method: adaptive, operation: noisy(random, 40, 1),
+			fewest: 20, most: 40, stop: result.OutOfBudget, median: 40, allowed: 0.3,
+		},
+		"fixed": {
+			method: result.Method{Iterations: 7}, operation: stallIn(0, 100),
+			fewest: 1, most: 1, stop: result.FixedCount, median: 100, allowed: 0.015,
+		},
+		"a stall in the warm-up": {
+			method: adaptive, operation: stallIn(1, 5),
+			fewest: 10, most: 10, stop: result.Precise, median: 5, allowed: 0.06,
+		},
+		"a stall in the first batch": {
+			method: adaptive, operation: stallIn(2, 5),
+			fewest: 10, most: 10, stop: result.Precise, median: 5, allowed: 0.06,
+		},
+		"a slow first call": {
+			method: adaptive, operation: stallIn(1, 30_000),
+			fewest: 3, most: 3, stop: result.Precise, median: 30_000, allowed: 0.002,
+		},
 	} {
 		*random = *rand.New(rand.NewPCG(1, 1))
 		s := sample(c.method, model{operation: c.operation, oneHost: true})
-		taken, off := len(s.samples[0]), math.Abs(s.median()/c.median-1)
-		if taken < c.fewest || taken > c.most || s.stop != c.stop || off > c.allowed || !s.checkedSample {
+		taken := len(s.samples[0])
+		wrongCount := taken < c.fewest || taken > c.most
+		wrongMedian := math.Abs(s.median()/c.median-1) > c.allowed
+		if wrongCount || wrongMedian || s.stop != c.stop || !s.checkedSample {
 			t.Errorf("%s: %d batches of %d, median %g, stopped for %s, checked: %v",
 				name, taken, s.iterations, s.median(), s.stop, s.checkedSample)
 		}
@@ -108,7 +144,8 @@ func TestAChainTakesTheTimeOfABatchOfTwenty(t *testing.T) {
 			for _, bytesPerMicro := range []float64{250, 12_000, 400_000} {
 				for _, noise := range []float64{0, 0.002, 0.01} {
 					// Each hop passes on a chunk of at most 512 KiB, and takes 5 µs more.
-					chain := model{fill: float64(ranks-1) * (5 + min(bytes, 1<<19)/bytesPerMicro)}
+					hop := 5 + min(bytes, 1<<19)/bytesPerMicro
+					chain := model{fill: float64(ranks-1) * hop}
 					operation := 4 + bytes/bytesPerMicro
 					chain.operation = noisy(random, operation, noise)
 					s := sample(adaptive, chain)
@@ -116,8 +153,10 @@ func TestAChainTakesTheTimeOfABatchOfTwenty(t *testing.T) {
 					off := math.Abs(s.median()/want - 1)
 					worst = max(worst, off)
 					if off > 0.03 || !s.checkedSample {
-						t.Errorf("%d ranks, %g bytes at %g a µs: %g µs from batches of %d, want %g; checked: %v",
-							ranks, bytes, bytesPerMicro, s.median(), s.iterations, want, s.checkedSample)
+						t.Errorf("%d ranks, %g bytes at %g bytes/µs: "+
+							"%g µs from batches of %d, want %g; checked: %v",
+							ranks, bytes, bytesPerMicro,
+							s.median(), s.iterations, want, s.checkedSample)
 					}
 				}
 			}
@@ -129,7 +168,9 @@ func TestAChainTakesTheTimeOfABatchOfTwenty(t *testing.T) {
 func TestABurstAtTheStartOfABatchCountsAsInABatchOfTwenty(t *testing.T) {
 	// A link's shaper lets the first 128 KiB through at once.
 	burst := model{fill: -524, operation: stallIn(0, 4194)}
-	if got, want := sample(adaptive, burst).median(), 4194-514/20.0; math.Abs(got/want-1) > maxShortError {
+	got := sample(adaptive, burst).median()
+	want := 4194 - 514/20.0
+	if math.Abs(got/want-1) > maxShortError {
 		t.Errorf("got %g µs, want %g", got, want)
 	}
 }
@@ -137,8 +178,10 @@ func TestABurstAtTheStartOfABatchCountsAsInABatchOfTwenty(t *testing.T) {
 func TestSlowOperationsCostLittleMoreThanOneFullBatch(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 3))
 	for fill, most := range map[float64]int{0: 3, 600: 15, 30_000: 23} {
-		if s := sample(adaptive, model{fill: fill, operation: noisy(random, 30_000, 0.001)}); s.operations > most {
-			t.Errorf("with a fill of %g µs, %d operations were timed, want at most %d", fill, s.operations, most)
+		s := sample(adaptive, model{fill: fill, operation: noisy(random, 30_000, 0.001)})
+		if s.operations > most {
+			t.Errorf("with a fill of %g µs, %d operations were timed, want at most %d",
+				fill, s.operations, most)
 		}
 	}
 }

@@ -46,19 +46,34 @@ func (idleDevice) Mark([]backend.Comm) error { return nil }
 func (idleDevice) Wait([]backend.Comm) error { return nil }
 
 func TestBatchesRotateAndAllocateNothing(t *testing.T) {
-	config := job.Config{Connect: func() (exchange.Exchange, error) { return exchange.Alone, nil },
-		Prepare: func() (int, error) { return 1, nil }, Watchdog: watchdog.Config{Conclude: func(err error, _ bool) error { return err }}}
+	config := job.Config{
+		Connect:  func() (exchange.Exchange, error) { return exchange.Alone, nil },
+		Prepare:  func() (int, error) { return 1, nil },
+		Watchdog: watchdog.Config{Conclude: func(err error, _ bool) error { return err }},
+	}
+	methods := []result.Method{
+		{Aggregate: 1},
+		{Aggregate: 2},
+		{Aggregate: 300},
+		{Aggregate: 2, Blocking: result.WaitAndBarrier},
+	}
 	job.Run(config, func(team *job.Team) error {
-		for _, method := range []result.Method{{Aggregate: 1}, {Aggregate: 2}, {Aggregate: 300}, {Aggregate: 2, Blocking: result.WaitAndBarrier}} {
+		for _, method := range methods {
 			b := &Bench{Team: team, Device: idleDevice{}, Method: method, capacity: 400}
 			comm := countingComm{shifts: map[int64]int{}}
-			task := Task{Case: plan.Case{Series: plan.Series{Collective: collective.AllReduce, Type: dtype.Float}, Size: 100}, Groups: group.Whole(1), Comm: &comm}
+			series := plan.Series{Collective: collective.AllReduce, Type: dtype.Float}
+			task := Task{
+				Case:   plan.Case{Series: series, Size: 100},
+				Groups: group.Whole(1),
+				Comm:   &comm,
+			}
 			trial := b.newTrial(task, nil)
 			trial.run(600/method.Aggregate, false)
 			if fmt.Sprint(comm.shifts) != "map[0:150 228:150 456:150 684:150]" {
 				t.Errorf("with %+v, 600 operations ran at %v", method, comm.shifts)
 			}
-			if allocations := testing.AllocsPerRun(10, func() { trial.run(100, false) }); allocations > 0 {
+			allocations := testing.AllocsPerRun(10, func() { trial.run(100, false) })
+			if allocations > 0 {
 				t.Errorf("a batch made %g allocations", allocations)
 			}
 		}
@@ -66,10 +81,15 @@ func TestBatchesRotateAndAllocateNothing(t *testing.T) {
 	})
 }
 
-// BenchmarkRankZero does all that rank 0 does in a default sweep but wait for a
-// device or a network: planning, expected data, judging every rank's times, printing and saving.
+// BenchmarkRankZero does all of rank 0's work in a default sweep, except waiting for a device or
+// a network. It plans, makes the expected data, combines every rank's times, prints and saves.
 func BenchmarkRankZero(b *testing.B) {
-	for _, c := range []*collective.Collective{collective.AllReduce, collective.AllGather, collective.AllToAllV} {
+	collectives := []*collective.Collective{
+		collective.AllReduce,
+		collective.AllGather,
+		collective.AllToAllV,
+	}
+	for _, c := range collectives {
 		for _, ranks := range []int{1638, 16384} {
 			b.Run(fmt.Sprint(c, "/", ranks), func(b *testing.B) {
 				b.ReportAllocs()
@@ -82,7 +102,15 @@ func BenchmarkRankZero(b *testing.B) {
 }
 
 func simulateSweep(b *testing.B, c *collective.Collective, ranks int) {
-	request := plan.Request{Collectives: []*collective.Collective{c}, Method: result.Method{Aggregate: 1, Cycles: 1, Checks: 1, MaxSeconds: DefaultBudget(56)}}
+	request := plan.Request{
+		Collectives: []*collective.Collective{c},
+		Method: result.Method{
+			Aggregate:  1,
+			Cycles:     1,
+			Checks:     1,
+			MaxSeconds: DefaultBudget(56),
+		},
+	}
 	p, _ := request.Resolve(plan.NoVariables)
 	groups := group.Whole(ranks)
 	series, _, _ := p.Expand(plan.Abilities{}, groups.Sizes())
@@ -95,7 +123,10 @@ func simulateSweep(b *testing.B, c *collective.Collective, ranks int) {
 		expected.Inverse()
 	}
 
-	random, j, records := rand.New(rand.NewPCG(1, 1)), newJudge(tasks, p.Method, 50*time.Microsecond, func(rank int) int { return rank / 8 }), make([][]byte, ranks)
+	random := rand.New(rand.NewPCG(1, 1))
+	nodeOf := func(rank int) int { return rank / 8 }
+	coord := newCoordinator(tasks, p.Method, 50*time.Microsecond, nodeOf)
+	records := make([][]byte, ranks)
 	// gathered lays out a record from each rank as MPI would.
 	gathered := func(record []byte) [][]byte {
 		all := make([]byte, 0, ranks*len(record))
@@ -105,16 +136,18 @@ func simulateSweep(b *testing.B, c *collective.Collective, ranks int) {
 		}
 		return records
 	}
-	timeOf := func(task int) float32 { return (20 + float32(tasks[task].Size)/1e5) * (1 + random.Float32()/5) }
+	timeOf := func(task int) float32 {
+		return (20 + float32(tasks[task].Size)/1e5) * (1 + random.Float32()/5)
+	}
 	var warmUps []byte
 	for task := range tasks {
 		warmUps = appendFloat(warmUps, timeOf(task))
 	}
-	j.hearWarmUps(gathered(warmUps))
-	for orders := j.orders(); orders != nil; orders = j.orders() {
+	coord.addWarmUps(gathered(warmUps))
+	for orders := coord.orders(); orders != nil; orders = coord.orders() {
 		var times []byte
 		eachBatch(orders, func(o order, _ bool) { times = appendFloat(times, timeOf(o.Task)) })
-		j.hear(orders, gathered(times))
+		coord.addTimes(orders, gathered(times))
 	}
 	var summaries []byte
 	for range tasks {
@@ -122,9 +155,14 @@ func simulateSweep(b *testing.B, c *collective.Collective, ranks int) {
 	}
 	run := &result.Run{Method: p.Method, Ranks: make([]result.Rank, ranks)}
 	for rank := range run.Ranks {
-		run.Ranks[rank] = result.Rank{Rank: rank, Node: rank / 8, Host: fmt.Sprint("node", rank/8), GPU: &result.GPU{UUID: fmt.Sprint(rank)}}
+		run.Ranks[rank] = result.Rank{
+			Rank: rank,
+			Node: nodeOf(rank),
+			Host: fmt.Sprint("node", nodeOf(rank)),
+			GPU:  &result.GPU{UUID: fmt.Sprint(rank)},
+		}
 	}
-	for _, outcome := range j.outcomes(gathered(summaries), func(int) []step { return nil }) {
+	for _, outcome := range coord.outcomes(gathered(summaries), func(int) []step { return nil }) {
 		run.Results = append(run.Results, outcome.Rows...)
 	}
 	for _, format := range []string{"table", "json"} {

@@ -5,15 +5,17 @@ import (
 	"ncclbench/internal/base/units"
 )
 
-// Operations move through the buffers, as those of nccl-tests do, so that caches do not flatter them.
-// The stretch that one operation uses is a slot. A guard lies on each side of it, and must never be written.
+// Operations move through the buffers, as they do in nccl-tests, so that caches do not make them
+// look faster than they are. The part of a buffer that one operation uses is a slot.
+// A guard lies on each side of a slot, and must never be written.
 //
 //	| guard | slot 0 | guard | guard | slot 1 | guard | ...
 //
-// A batch may have more operations than there are slots. Then its last operations take one slot each,
-// and can be checked. The surplus operations before them must not do their work for them:
+// A batch may have more operations than there are slots. Then its last operations take one slot
+// each, and can be checked. The operations before them are surplus operations. A surplus operation
+// must not leave a correct output in a slot, or it would hide a checked operation that did nothing:
 //
-//   - Out of place, a surplus operation reads its input one guard too early, so its output is wrong.
+//   - Out of place, a surplus operation reads its input one guard early, so its output is wrong.
 //   - In place, it runs in the send buffer, which is not needed for anything else.
 const (
 	// The two guards between slots keep the alignment that a slot would have without them.
@@ -75,7 +77,8 @@ func (s slots) cursorFor(operations int) cursor {
 // take fills shifts with the offsets of the next operations' slots. It stops where the surplus
 // operations end, and returns how many it has filled and whether they are surplus.
 func (c *cursor) take(shifts []int64, stride int64) (count int, surplus bool) {
-	count, surplus = len(shifts), c.surplus > 0
+	count = len(shifts)
+	surplus = c.surplus > 0
 	if surplus {
 		count = min(count, c.surplus)
 		c.surplus -= count

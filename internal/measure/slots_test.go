@@ -14,14 +14,22 @@ func TestSlotsAndGuardsFitTheBuffers(t *testing.T) {
 		bytes := random.Int64N(capacity+1) >> random.IntN(30)
 		s := divide(capacity, bytes)
 		end := firstSlot + int64(s.count-1)*s.stride + bytes + s.guard
-		if s.count < 1 || end > capacity+guardRoom || bytes > 0 && s.count < int(min(capacity/bytes, fullBatch)) {
+		tooFew := s.count < 1
+		if bytes > 0 && s.count < int(min(capacity/bytes, fullBatch)) {
+			tooFew = true
+		}
+		if tooFew || end > capacity+guardRoom {
 			t.Fatalf("%d bytes in a capacity of %d: %+v", bytes, capacity, s)
 		}
 	}
 }
 
 func TestTheLastOperationsEachTakeASlot(t *testing.T) {
-	for operations, want := range map[int][]int64{2: {0, 10}, 3: {0, 10, 20}, 7: {-20, 0, -10, -20, 0, 10, 20}} {
+	for operations, want := range map[int][]int64{
+		2: {0, 10},
+		3: {0, 10, 20},
+		7: {-20, 0, -10, -20, 0, 10, 20},
+	} {
 		c := slots{count: 3}.cursorFor(operations)
 		var got []int64
 		for len(got) < operations {
@@ -35,7 +43,8 @@ func TestTheLastOperationsEachTakeASlot(t *testing.T) {
 			}
 		}
 		if !slices.Equal(got, want) {
-			t.Errorf("%d operations ran at %v, with the surplus ones negative; want %v", operations, got, want)
+			t.Errorf("%d operations ran at %v, with the surplus ones negative; want %v",
+				operations, got, want)
 		}
 	}
 }
@@ -47,7 +56,8 @@ func TestFillingAChainIsNoStall(t *testing.T) {
 		{took: fill + 20*operation, operations: 20},
 		{took: fill + 20*operation + time.Second, operations: 20},
 	}
-	if got := stallsAmong(steps, operation+fill/20); !slices.Equal(got, []stall{{Step: 2, Lost: time.Second}}) {
+	got := stallsAmong(steps, operation+fill/20)
+	if !slices.Equal(got, []stall{{Step: 2, Lost: time.Second}}) {
 		t.Errorf("got %v", got)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"ncclbench/internal/result"
 )
 
-// A step has stalled if it took minStall longer than it could have been expected to, and half as long again.
+// A step has stalled if it took both minStall longer and 50% longer than expected.
 const minStall = 50 * time.Millisecond
 
 // step is one call or one batch, timed or not, as one rank saw it. All ranks take the same steps.
@@ -28,7 +28,8 @@ type stall struct {
 // stalls returns this rank's stalls in a trial, given its median time for an operation.
 func (t *trial) stalls(medianMicros float32) []stall {
 	b := t.bench
-	// A lone batch that stalled is its own median. So the usual time may rise only slowly from cycle to cycle.
+	// If the only batch stalled, the median includes the stall.
+	// So the usual time may rise by at most a quarter from one cycle to the next.
 	usual := time.Duration(float64(medianMicros) * float64(time.Microsecond))
 	before, hasRun := b.usualTimes[t.task.Case]
 	if hasRun {
@@ -39,7 +40,8 @@ func (t *trial) stalls(medianMicros float32) []stall {
 	}
 	b.usualTimes[t.task.Case] = usual
 	// The very first call may open connections.
-	return slices.DeleteFunc(stallsAmong(t.steps, usual), func(s stall) bool { return s.Step == 0 && !hasRun })
+	isVeryFirstCall := func(s stall) bool { return s.Step == 0 && !hasRun }
+	return slices.DeleteFunc(stallsAmong(t.steps, usual), isVeryFirstCall)
 }
 
 // stallsAmong returns the steps that took far too long, given the usual time of an operation.
@@ -51,14 +53,16 @@ func stallsAmong(steps []step, operation time.Duration) (stalls []stall) {
 	}
 	for number, s := range steps {
 		work := time.Duration(s.operations) * operation
-		if expected := work + shortest; s.took > expected+max(minStall, expected/2) {
+		expected := work + shortest
+		if s.took > expected+max(minStall, expected/2) {
 			stalls = append(stalls, stall{Step: number, Lost: s.took - work})
 		}
 	}
 	return stalls
 }
 
-// mergeStalls makes one stall of all that the ranks saw in the same step. steps are rank 0's.
+// mergeStalls merges the stalls that ranks saw in the same step, and keeps the longest.
+// steps are rank 0's steps.
 func mergeStalls(seen []stall, steps []step, name string) (merged []result.Stall) {
 	longest := map[int]time.Duration{}
 	for _, s := range seen {

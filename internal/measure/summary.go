@@ -10,61 +10,78 @@ import (
 	"ncclbench/internal/result"
 )
 
-// summary is one rank's last word on a task. What every rank has is packed, as
-// thousands send it at once; the rest follows as JSON, if there is any.
+// summary is what one rank reports to rank 0 at the end of a task. Thousands of ranks send one at
+// once, so the fields that every rank has are packed as binary. Any extras follow as JSON.
 type summary struct {
 	firstCall, median float32
-	// verifiedTimed counts the timed operations that were checked, and verifiedBytes all checked output.
+	// verifiedTimed counts the timed operations that were checked.
 	verifiedTimed int
+	// verifiedBytes counts all the output that was checked, timed or not.
 	verifiedBytes int64
-	rare          *rare
+	// extras is nil if the rank has nothing more to report, which is the usual case.
+	extras *summaryExtras
 }
 
-type rare struct {
-	Wrong     int64          `json:",omitempty"`
-	Fault     *result.Fault  `json:",omitempty"`
-	FaultStep int            `json:",omitempty"`
-	Choice    *result.Choice `json:",omitempty"`
-	Each      []float32      `json:",omitempty"`
-	Stalls    []stall        `json:",omitempty"`
-	TimedOut  bool           `json:",omitempty"`
-	Failure   string         `json:",omitempty"`
+// summaryExtras is the part of a summary that most ranks do not have.
+type summaryExtras struct {
+	Wrong          int64          `json:",omitempty"`
+	Fault          *result.Fault  `json:",omitempty"`
+	FaultStep      int            `json:",omitempty"`
+	Choice         *result.Choice `json:",omitempty"`
+	IterationTimes []float32      `json:"Each,omitempty"`
+	Stalls         []stall        `json:",omitempty"`
+	TimedOut       bool           `json:",omitempty"`
+	Failure        string         `json:",omitempty"`
 }
 
 func (t *trial) summary() summary {
-	s := summary{firstCall: t.firstCall, verifiedTimed: t.verifiedTimed, verifiedBytes: t.verifiedBytes}
+	s := summary{
+		firstCall:     t.firstCall,
+		verifiedTimed: t.verifiedTimed,
+		verifiedBytes: t.verifiedBytes,
+	}
 	if len(t.samples) > 0 {
 		s.median = float32(stats.Median(t.samples))
 	}
-	r := rare{Wrong: t.wrong, Fault: t.fault, FaultStep: t.faultStep, Each: t.each}
+	extras := summaryExtras{
+		Wrong:          t.wrong,
+		Fault:          t.fault,
+		FaultStep:      t.faultStep,
+		IterationTimes: t.iterationTimes,
+	}
 	if t.active && t.bench.FindsStalls {
-		r.Stalls = t.stalls(s.median)
+		extras.Stalls = t.stalls(s.median)
 	}
 	if t.call.Rank == 0 {
-		r.Choice = t.choice
+		extras.Choice = t.choice
 	}
 	if err := t.lost[t.task.Comm]; err != nil {
-		r.Failure, r.TimedOut = err.Error(), backend.IsTimeout(err)
+		extras.Failure = err.Error()
+		extras.TimedOut = backend.IsTimeout(err)
 	}
-	if r.Wrong > 0 || r.Choice != nil || r.Each != nil || len(r.Stalls) > 0 || r.Failure != "" {
-		s.rare = &r
+	hasTrouble := extras.Wrong > 0 || len(extras.Stalls) > 0 || extras.Failure != ""
+	hasDetails := extras.Choice != nil || extras.IterationTimes != nil
+	if hasTrouble || hasDetails {
+		s.extras = &extras
 	}
 	return s
 }
 
 func (s summary) appendTo(record []byte) []byte {
 	var text []byte
-	if s.rare != nil {
-		text, _ = json.Marshal(s.rare) // it holds only strings and finite numbers
+	if s.extras != nil {
+		text, _ = json.Marshal(s.extras) // it holds only strings and finite numbers
 	}
-	record = appendFloat(appendFloat(record, s.firstCall), s.median)
+	record = appendFloat(record, s.firstCall)
+	record = appendFloat(record, s.median)
 	record = binary.LittleEndian.AppendUint32(record, uint32(s.verifiedTimed))
 	record = binary.LittleEndian.AppendUint64(record, uint64(s.verifiedBytes))
-	return append(binary.LittleEndian.AppendUint32(record, uint32(len(text))), text...)
+	record = binary.LittleEndian.AppendUint32(record, uint32(len(text)))
+	return append(record, text...)
 }
 
 func readSummary(record []byte) (s summary, rest []byte) {
-	const packed = 24
+	const packed = 24 // the bytes before the JSON
 	s = summary{
 		firstCall:     floatAt(record, 0),
 		median:        floatAt(record, 4),
@@ -73,28 +90,33 @@ func readSummary(record []byte) (s summary, rest []byte) {
 	}
 	end := packed + binary.LittleEndian.Uint32(record[20:])
 	if end > packed {
-		s.rare = new(rare)
-		if err := json.Unmarshal(record[packed:end], s.rare); err != nil {
-			s.rare.Failure = "its record arrived damaged: " + err.Error()
+		s.extras = new(summaryExtras)
+		if err := json.Unmarshal(record[packed:end], s.extras); err != nil {
+			s.extras.Failure = "its record arrived damaged: " + err.Error()
 		}
 	}
 	return s, record[end:]
 }
 
-// firstWrongData returns the fault that came first among the ranks, and the wrong elements of that check.
-// Later faults may only be its consequences, such as wrong outputs after a changed input.
+// firstWrongData returns the earliest fault that any of the ranks saw, and the number of wrong
+// elements in that check. Later faults may only be consequences of the earliest one, such as
+// wrong outputs after a changed input.
 func firstWrongData(summaries []summary, ranks []int) (first *result.Fault, elements int64) {
 	firstStep := math.MaxInt
 	for _, rank := range ranks {
-		r := summaries[rank].rare
+		extras := summaries[rank].extras
+		if extras == nil || extras.Fault == nil {
+			continue
+		}
 		switch {
-		case r == nil || r.Fault == nil || r.FaultStep > firstStep:
-		case r.FaultStep < firstStep:
-			first, elements, firstStep = r.Fault, r.Wrong, r.FaultStep
-		default:
-			elements += r.Wrong
-			if r.Fault.Area == result.InInput && first.Area != result.InInput {
-				first = r.Fault
+		case extras.FaultStep < firstStep:
+			first = extras.Fault
+			elements = extras.Wrong
+			firstStep = extras.FaultStep
+		case extras.FaultStep == firstStep:
+			elements += extras.Wrong
+			if extras.Fault.Area == result.InInput && first.Area != result.InInput {
+				first = extras.Fault
 			}
 		}
 	}

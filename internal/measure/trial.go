@@ -12,13 +12,13 @@ import (
 	"ncclbench/internal/result"
 )
 
-// trial is one rank's part in a task. A rank that has none, or whose
-// communicator is lost, runs the same steps with nothing in them, so that it meets every barrier.
+// trial is one rank's part in a task. A rank may have no work in the task, or its communicator
+// may have failed. It then runs the same steps without operations, so that it meets every barrier.
 type trial struct {
 	bench *Bench
 	task  Task
 	call  backend.Call
-	// op runs in a slot of its own, and surplusOp is for the operations that have none.
+	// op is for the operations that have a slot of their own, and surplusOp for the others.
 	op, surplusOp backend.Op
 	// comms are the communicators that the operations use, all of which a wait must watch.
 	comms []backend.Comm
@@ -40,10 +40,12 @@ type trial struct {
 	samples   []float64
 	steps     []step
 	choice    *result.Choice
-	each      []float32
+	// iterationTimes has the time for an operation in each iteration of the extra batch of -I.
+	iterationTimes []float32
 
-	// verifiedTimed counts the timed operations that were checked, and verifiedBytes all checked output.
+	// verifiedTimed counts the timed operations that were checked.
 	verifiedTimed int
+	// verifiedBytes counts all the output that was checked, timed or not.
 	verifiedBytes int64
 	// wrong, fault and faultStep describe the first check that failed.
 	wrong     int64
@@ -54,7 +56,11 @@ type trial struct {
 func (b *Bench) newTrial(task Task, lost map[backend.Comm]error) *trial {
 	name := fmt.Sprintf("%s, %s %s", task.Name(), units.Bytes(task.Size), task.Placement())
 	t := &trial{
-		bench: b, task: task, lost: lost, slots: divide(0, 0), quickest: math.MaxInt64,
+		bench:    b,
+		task:     task,
+		lost:     lost,
+		slots:    divide(0, 0),
+		quickest: math.MaxInt64,
 		// NCCL opens connections in the first call that needs them.
 		starting: &job.Phase{Name: "warming up and checking " + name, SetUp: true},
 		running:  &job.Phase{Name: "timing " + name},
@@ -65,13 +71,20 @@ func (b *Bench) newTrial(task Task, lost map[backend.Comm]error) *trial {
 	if own != nil && task.Comm != nil {
 		shape = task.Shape(len(own.Ranks))
 	}
-	if t.active = shape != nil && lost[task.Comm] == nil; !t.active {
+	t.active = shape != nil && lost[task.Comm] == nil
+	if !t.active {
 		return t
 	}
 	skip := firstSlot + b.Method.Unalign*task.Type.Size()
 	t.call = backend.Call{
-		Shape: shape, Layout: shape.Layout(place), Type: task.Type, Op: task.Op, Rank: place,
-		Send: b.send.Add(skip), Recv: b.recv.Add(skip), InPlace: task.InPlace,
+		Shape:   shape,
+		Layout:  shape.Layout(place),
+		Type:    task.Type,
+		Op:      task.Op,
+		Rank:    place,
+		Send:    b.send.Add(skip),
+		Recv:    b.recv.Add(skip),
+		InPlace: task.InPlace,
 	}
 	if task.WithinWorld {
 		t.call.Peers = own.Ranks
@@ -96,19 +109,26 @@ func (t *trial) prepare() {
 		t.inputSpan.start = int64(t.op.Input - call.Recv)
 		t.outputSpan.start = int64(t.op.Output - call.Recv)
 	}
-	t.inputSpan.end = t.inputSpan.start + collective.Elements(call.Layout.Inputs)*call.Type.Size()
-	t.outputSpan.end = t.outputSpan.start + collective.Elements(call.Layout.Outputs)*call.Type.Size()
+	inputBytes := collective.Elements(call.Layout.Inputs) * call.Type.Size()
+	outputBytes := collective.Elements(call.Layout.Outputs) * call.Type.Size()
+	t.inputSpan.end = t.inputSpan.start + inputBytes
+	t.outputSpan.end = t.outputSpan.start + outputBytes
 }
 
 // name returns the case as results name it. The rank must have work in it.
 func (t *trial) name() result.Case {
-	name := result.Case{Series: t.task.Name(), Placement: t.task.Placement(), Bytes: t.call.Shape.Bytes}
+	name := result.Case{
+		Series:    t.task.Name(),
+		Placement: t.task.Placement(),
+		Bytes:     t.call.Shape.Bytes,
+	}
 	own, _ := t.task.Groups.Find(t.bench.Team.Rank)
 	name.Group = own.Color
 	return name
 }
 
-// ok reports whether err is nil. Otherwise it ends the job or, on a tolerant bench, gives up the communicator.
+// ok reports whether err is nil. An error ends the job. On a tolerant bench, it instead marks
+// the communicator as lost, and the trial as inactive.
 func (t *trial) ok(err error) bool {
 	if err == nil {
 		return true
@@ -123,7 +143,8 @@ func (t *trial) ok(err error) bool {
 	return false
 }
 
-// enter starts a step of the trial, and notices if another trial has lost its communicator.
+// enter starts a step of the trial.
+// The trial becomes inactive if its communicator has failed in another trial.
 func (t *trial) enter(phase *job.Phase) {
 	t.bench.Team.Enter(phase)
 	t.active = t.active && t.lost[t.task.Comm] == nil
