@@ -1,6 +1,6 @@
 package result
 
-// Across says how the ranks' times become one.
+// Across says how the times of all ranks are combined into one time.
 type Across string
 
 // The ways to combine ranks.
@@ -14,22 +14,26 @@ const (
 // AcrossByFlag lists the ways to combine ranks by their value for -a.
 var AcrossByFlag = []Across{FirstRank, MeanRank, Fastest, Slowest}
 
-// CombinedTime makes one time of the times of several ranks, as -a asks.
+// CombinedTime combines the times of several ranks into one time, as -a asks.
 type CombinedTime struct {
 	Across Across
-	// Time is the result so far.
-	Time  float64
-	ranks int
-	begun bool
+	// Time is the combination of the times added so far.
+	Time float64
+
+	ranks   int
+	hasTime bool
 }
 
-// Add takes the next time, in the order of the ranks. It may already stand for several ranks.
+// Add adds a time that stands for the given number of ranks.
+// Call it in rank order, because FirstRank keeps the first time.
 func (c *CombinedTime) Add(time float64, ranks int) {
 	c.ranks += ranks
 	switch {
-	case !c.begun:
-		c.Time, c.begun = time, true
+	case !c.hasTime:
+		c.Time = time
+		c.hasTime = true
 	case c.Across == FirstRank:
+		// Keep the first time.
 	case c.Across == Fastest:
 		c.Time = min(c.Time, time)
 	case c.Across == MeanRank:

@@ -16,28 +16,29 @@ const (
 	InPlace    Placement = "in-place"
 )
 
-// NoOp is the operation of a collective that does not reduce, and NoRoot the root of one that has none.
 const (
-	NoOp   = "none"
+	// NoOp is the operation of a collective that does not reduce.
+	NoOp = "none"
+	// NoRoot is the root of a collective that has no root.
 	NoRoot = -1
 )
 
-// UnknownCollective stands in where nothing names a log's collective.
+// UnknownCollective is used for a log that does not say which collective it measured.
 const UnknownCollective = "unknown"
 
-// Series is what the rows of one table share. It can be a map key.
+// Series describes a measurement, apart from its size and placement. It can be a map key.
 type Series struct {
 	Collective string `json:"collective"`
 	Type       string `json:"type"`
 	Op         string `json:"op"`
 	Root       int    `json:"root"`
-	// Skew names the traffic of an uneven collective.
+	// Skew names the traffic pattern of a collective whose ranks send different amounts.
 	Skew string `json:"skew,omitempty"`
-	// Group is the part of a split job that measured the row.
+	// Group is the number of the group of ranks that measured the row.
 	Group int `json:"group"`
 }
 
-// Case is what was measured. It can be a map key.
+// Case is a series at one size and placement. It can be a map key.
 type Case struct {
 	Series
 	Placement Placement `json:"placement"`
@@ -62,6 +63,7 @@ func (s Series) String() string {
 	return strings.Join(words, " ")
 }
 
+// String names the case, as in "allreduce float sum, 1 KiB in-place".
 func (c Case) String() string {
 	return fmt.Sprintf("%s, %s %s", c.Series, units.Bytes(c.Bytes), c.Placement)
 }

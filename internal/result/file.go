@@ -9,12 +9,12 @@ import (
 	"io"
 )
 
-// Write writes the run as one JSON document. Each rank and each row takes one
-// line, which keeps the file small, and its diffs readable, at any scale.
+// Write writes the run as one JSON document. Each rank and each row takes one line.
+// That keeps the file small and its diffs readable, even for a large job.
 func (r *Run) Write(w io.Writer) error {
 	head := struct {
 		*Run
-		// These hide the run's lists, which follow the other fields.
+		// These empty fields hide the run's two lists, which writeList adds at the end.
 		Ranks   []Rank `json:"ranks,omitempty"`
 		Results []Row  `json:"results,omitempty"`
 	}{Run: r}
@@ -22,13 +22,17 @@ func (r *Run) Write(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(w) // it keeps the first error for Flush
+
+	// A bufio.Writer remembers its first error, and Flush returns that error.
+	out := bufio.NewWriter(w)
 	_, _ = out.Write(bytes.TrimSuffix(text, []byte("\n}")))
-	err = errors.Join(writeList(out, "ranks", r.Ranks), writeList(out, "results", r.Results))
+	ranksErr := writeList(out, "ranks", r.Ranks)
+	resultsErr := writeList(out, "results", r.Results)
 	_, _ = out.WriteString("\n}\n")
-	return errors.Join(err, out.Flush())
+	return errors.Join(ranksErr, resultsErr, out.Flush())
 }
 
+// writeList adds a list to an open JSON object, with one item on each line.
 func writeList[T any](out *bufio.Writer, name string, items []T) error {
 	_, _ = fmt.Fprintf(out, ",\n  %q: [", name)
 	separator := "\n    "

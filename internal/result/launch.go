@@ -4,14 +4,14 @@ import (
 	"fmt"
 )
 
-// Launch is a run and where it came from.
+// Launch is a run together with the file that it was read from.
 type Launch struct {
-	// Source is the file's path, followed by "#2" and so on if the file holds several runs.
+	// Source is the file's path, followed by "#2" and so on if the file has several runs.
 	Source string
 	*Run
 }
 
-// Runs returns the launches' runs.
+// Runs returns the run of each launch.
 func Runs(launches []Launch) []*Run {
 	runs := make([]*Run, len(launches))
 	for i, launch := range launches {
@@ -20,7 +20,7 @@ func Runs(launches []Launch) []*Run {
 	return runs
 }
 
-// Ending gives the status, with its reason if there is one.
+// Ending returns the status, with its reason if there is one.
 func (l Launch) Ending() string {
 	if l.Reason == "" {
 		return string(l.Status)
@@ -28,8 +28,8 @@ func (l Launch) Ending() string {
 	return fmt.Sprintf("%s (%s)", l.Status, l.Reason)
 }
 
-// Caveats lists what the rows alone do not show: that the launch did not end
-// well, and what was noticed in reading a log, such as the row it breaks off in.
+// Caveats lists the problems that the rows do not show. One is a status other than OK.
+// The others are notes from reading a log of nccl-tests, such as that the log ends inside a row.
 func (l Launch) Caveats() []string {
 	var caveats []string
 	if l.Status != OK {

@@ -1,15 +1,17 @@
 package result
 
-// Statistic says how a row's time comes from its batches.
+// Statistic says how a row's time is computed from its batches.
 type Statistic string
 
 // The statistics.
 const (
-	Median Statistic = "median" // of batches whose length and number adapt
-	Mean   Statistic = "mean"   // over one batch of a fixed length, as in nccl-tests
+	// Median is the median over batches. The length and number of the batches adapt to the case.
+	Median Statistic = "median"
+	// Mean is the mean over one batch of a fixed length, as in nccl-tests.
+	Mean Statistic = "mean"
 )
 
-// NCCLTestsIterations is the length of nccl-tests' one batch, unless -n sets it.
+// NCCLTestsIterations is the length of the single batch that nccl-tests times without -n.
 const NCCLTestsIterations = 20
 
 // Blocking is the value of -z.
@@ -17,10 +19,10 @@ type Blocking int
 
 // The blocking modes.
 const (
-	NonBlocking    Blocking = iota
-	WaitAndBarrier          // after each operation
-	WaitOnly                // after each operation
-	UntimedBarrier          // a wait after each iteration, then a barrier that is not timed
+	NonBlocking    Blocking = iota // do not wait between operations
+	WaitAndBarrier                 // wait for each operation, then run a barrier
+	WaitOnly                       // wait for each operation
+	UntimedBarrier                 // wait for each iteration, then run an untimed barrier
 )
 
 // Registration is the value of -R.
@@ -33,22 +35,23 @@ const (
 	Symmetric
 )
 
-// Method is how a launch measured. The letters are the flags that set each field.
+// Method says how a launch measured. A comment such as "-n" names the flag that sets the field.
 type Method struct {
 	Statistic Statistic `json:"statistic"`
 	// Across is empty for a log of nccl-tests, which does not print its -a.
 	Across     Across `json:"across_ranks,omitempty"`
-	Iterations int    `json:"iterations,omitempty"` // -n; 0 adapts
+	Iterations int    `json:"iterations,omitempty"` // -n; 0 means adaptive
 	// Precision is the uncertainty, as a fraction, at which sampling stops.
 	Precision float64 `json:"precision,omitempty"`
-	// MaxSeconds is one row's budget for sampling.
+	// MaxSeconds is the time limit for sampling one row.
 	MaxSeconds float64 `json:"max_time_s,omitempty"`
 	Warmups    int     `json:"warmups"` // -w
 	Checks     int     `json:"checks"`  // -c
-	// CheckEveryBatch is set in health checks and soaks. A sweep checks one timed batch of each row.
+	// CheckEveryBatch is set in health checks and soaks.
+	// A sweep checks only one timed batch of each row.
 	CheckEveryBatch bool `json:"check_every_batch,omitempty"`
 	Aggregate       int  `json:"aggregate"` // -m
-	Cycles          int  `json:"cycles"`    // -N; 0 is endless
+	Cycles          int  `json:"cycles"`    // -N; 0 means no limit
 
 	MinBytes   int64 `json:"min_bytes"`             // -b
 	MaxBytes   int64 `json:"max_bytes"`             // -e
@@ -70,11 +73,11 @@ type Method struct {
 	Timestamps    bool         `json:"timestamps,omitempty"`     // -S
 	Explain       bool         `json:"explain,omitempty"`
 	Split         string       `json:"split,omitempty"`
-	// RankSummary lists what each rank of an alltoallv sends and receives.
+	// RankSummary asks for a list of what each rank of an alltoallv sends and receives.
 	RankSummary bool `json:"rank_summary,omitempty"`
 
-	// MinBusBW is the floor for each series' largest size, from --min-busbw.
+	// MinBusBW is --min-busbw: the busbw that the largest size of each series must reach.
 	MinBusBW float64 `json:"min_busbw_gb_s,omitempty"`
-	// MinMeanBusBW is NCCL_TESTS_MIN_BW, of which the mean over all rows must reach 0.9.
+	// MinMeanBusBW is NCCL_TESTS_MIN_BW. The mean busbw of all rows must reach 90% of it.
 	MinMeanBusBW float64 `json:"min_mean_busbw_gb_s,omitempty"`
 }

@@ -1,9 +1,6 @@
-// Package result is the record of one launch, and its file. Measuring writes
-// it; every view and verdict is a pure function of it.
 package result
 
 import (
-	"slices"
 	"time"
 
 	"ncclbench/internal/base/exit"
@@ -15,8 +12,8 @@ const Format = 1
 // Status says how a launch ended.
 type Status string
 
-// The statuses. A checkpoint of a running launch says Interrupted, which is
-// the truth if it turns out to be the last one written.
+// The statuses. A checkpoint that is saved during a launch says Interrupted.
+// If the launch is killed, that checkpoint is the last file written, and its status is true.
 const (
 	OK          Status = "ok"
 	Failed      Status = "failed"
@@ -24,7 +21,7 @@ const (
 	Interrupted Status = "interrupted"
 )
 
-// Backends.
+// The values of Run.Backend.
 const (
 	NCCL = "nccl"
 	MPI  = "mpi"
@@ -33,18 +30,19 @@ const (
 // NCCLTests is the Tool of a run that nccl-tests measured.
 const NCCLTests = "nccl-tests"
 
-// Run is one launch.
+// Run is the record of one launch.
 type Run struct {
 	Format   int       `json:"format"`
 	Status   Status    `json:"status"`
 	ExitCode exit.Code `json:"exit_code"`
 	// Reason says why the status is not OK.
 	Reason string `json:"reason,omitempty"`
-	// WrongData describes the first wrong data that any rank saw, even if its row was never finished.
+	// WrongData describes the first wrong data that any rank saw.
+	// It is set even if the row with that data was never finished.
 	WrongData string `json:"wrong_data,omitempty"`
-	// CutShort is set if a timeout, an error or a signal ended the run after it had seen wrong data.
+	// CutShort is set if a timeout, an error or a signal ended the run after wrong data was seen.
 	CutShort bool `json:"cut_short,omitempty"`
-	// Verified counts all the checks of the launch, including those of rows that it does not keep.
+	// Verified counts all the checks of the launch, even for rows that are not in Results.
 	Verified Verified `json:"verified,omitzero"`
 	Backend  string   `json:"backend"`
 
@@ -57,11 +55,13 @@ type Run struct {
 	Seconds float64   `json:"seconds,omitempty"`
 
 	Libraries Libraries `json:"libraries,omitzero"`
-	// SharedGPU is set when several ranks ran on one GPU, so that the figures describe no interconnect.
+	// SharedGPU is set when several ranks ran on one GPU.
+	// The figures then do not measure an interconnect.
 	SharedGPU bool `json:"shared_gpu"`
-	// BatchScheduling is set if rank 0 kept Go's own threads from interrupting it, since they share its core.
+	// BatchScheduling is set if Go's own threads ran under the batch scheduling policy in rank 0's
+	// process. That stops them from interrupting a rank whose core they share.
 	BatchScheduling bool `json:"batch_scheduling,omitempty"`
-	// Transports are those that NCCL chose; empty means unknown.
+	// Transports lists the transports that NCCL chose. It is empty if they are unknown.
 	Transports []string `json:"transports,omitempty"`
 	// SocketsDespiteRDMA is set when NCCL used sockets in a job whose hosts have RDMA devices.
 	SocketsDespiteRDMA bool   `json:"sockets_despite_rdma,omitempty"`
@@ -75,14 +75,14 @@ type Run struct {
 	Ranks   []Rank `json:"ranks"`
 	Results []Row  `json:"results"`
 	Skipped []Skip `json:"skipped,omitempty"`
-	// DroppedRows counts rows of early cycles that a very long run no longer holds.
+	// DroppedRows counts the rows of early cycles that a very long run removed from Results.
 	DroppedRows int   `json:"dropped_rows,omitempty"`
 	Soak        *Soak `json:"soak,omitempty"`
 	// Probes are a smoke test's measurements of single devices and links.
 	Probes []Probe `json:"probes,omitempty"`
 }
 
-// Libraries are those that rank 0 loaded.
+// Libraries describes the shared libraries that rank 0 loaded.
 type Libraries struct {
 	NCCL   Library `json:"nccl,omitzero"`
 	Driver Library `json:"driver,omitzero"`
@@ -95,37 +95,37 @@ type Library struct {
 	Path    string `json:"path,omitempty"`
 }
 
-// Rank is one participant, with the device that it drove.
+// Rank says where one rank ran, and which GPU it used.
 type Rank struct {
 	Rank      int    `json:"rank"`
 	Host      string `json:"host"`
 	LocalRank int    `json:"local_rank"`
-	// Node numbers the distinct machines, which may share a host name.
+	// Node is the number of the rank's machine. Two machines may have the same host name.
 	Node  int  `json:"node"`
 	Group int  `json:"group"`
 	PID   int  `json:"pid,omitempty"`
 	GPU   *GPU `json:"gpu,omitempty"`
 }
 
-// Machine tells hosts apart, even those that share a name. It can be a map key.
+// Machine identifies a host, even if another host has the same name. It can be a map key.
 type Machine struct {
 	Host string
 	Node int
 }
 
 // Machine returns where the rank ran.
-func (r Rank) Machine() Machine { return Machine{r.Host, r.Node} }
+func (r Rank) Machine() Machine { return Machine{Host: r.Host, Node: r.Node} }
 
 // GPU identifies a device.
 type GPU struct {
-	Index       int    `json:"index"` // among those that the process sees
+	Index       int    `json:"index"` // among the GPUs that the process sees
 	Name        string `json:"name"`
 	UUID        string `json:"uuid,omitempty"`
 	PCI         string `json:"pci,omitempty"`
 	MemoryBytes int64  `json:"memory_bytes,omitempty"`
 }
 
-// Setup holds rank 0's seconds in each step before measuring.
+// Setup is how many seconds rank 0 spent in each step before measuring.
 type Setup struct {
 	MPI          float64 `json:"mpi_s"`
 	Device       float64 `json:"device_s"`
@@ -133,7 +133,7 @@ type Setup struct {
 	Buffers      float64 `json:"buffers_s"`
 }
 
-// Memory holds the most bytes that any rank's device gave to each purpose.
+// Memory is the device memory used for each purpose. Each field is the maximum over all ranks.
 type Memory struct {
 	Communicator int64 `json:"communicator_bytes"`
 	Buffers      int64 `json:"buffers_bytes"`
@@ -153,73 +153,47 @@ func (s Skip) Name() string {
 	return Series{Collective: s.Collective, Type: s.Type, Op: s.Op, Root: NoRoot}.String()
 }
 
-// Probe is the best bandwidth seen within one rank's memory, or each way between two ranks.
+// Probe is the best bandwidth that a smoke test measured on one device or link. With one rank, it
+// is for a copy within that rank's memory. With two ranks, it is for each direction between them.
 type Probe struct {
 	Ranks []int   `json:"ranks"`
 	GBs   float64 `json:"gb_s"`
 	Fault *Fault  `json:"fault,omitempty"`
 }
 
-// Soak summarises the cycles of a --duration run. Times are relative to the first cycle.
-type Soak struct {
-	Cycles    int        `json:"cycles"`
-	Intervals []Interval `json:"intervals"`
-	// DriftPercent is how much slower the last interval was than the first.
-	DriftPercent float64 `json:"drift_percent"`
-	// Worst is the index of the slowest interval.
-	Worst int `json:"worst_interval"`
-	// StallCount and StallSeconds cover every stall. Stalls has the longest, in the order of time.
-	StallCount   int     `json:"stall_count"`
-	StallSeconds float64 `json:"stall_s"`
-	Stalls       []Stall `json:"stalls,omitempty"`
-}
-
-// Stall is a call or a batch that took far longer than those around it.
-type Stall struct {
-	// At is when the call or batch began, by the clock of rank 0's host.
-	At time.Time `json:"at"`
-	// Seconds is the time that was lost.
-	Seconds float64 `json:"seconds"`
-	Case    string  `json:"case"`
-}
-
-// Interval is a stretch of a soak.
-type Interval struct {
-	StartSeconds float64 `json:"start_s"`
-	EndSeconds   float64 `json:"end_s"`
-	Cycles       int     `json:"cycles"`
-	// ChangePercent is the geometric mean of all rows' changes in time.
-	ChangePercent float64 `json:"change_percent"`
-	// WorstCase names the row that slowed most.
-	WorstCase          string  `json:"worst_case"`
-	WorstChangePercent float64 `json:"worst_change_percent"`
-}
-
-// End records how the launch ended; a nil error means that everything passed.
-// It returns the ending as the user must see it, with any wrong data first.
+// End records how the launch ended. A nil error means that everything passed.
+// End returns the error to show to the user, which starts with the wrong data if there was any.
 func (r *Run) End(err error) error {
 	code := exit.CodeOf(err)
-	r.CutShort = r.WrongData != "" && code != exit.OK && code != exit.BadVerdict
+	endedEarly := code != exit.OK && code != exit.BadVerdict
+	r.CutShort = r.WrongData != "" && endedEarly
+
 	err = exit.LeadWithWrongData(r.WrongData, err)
-	r.Status, r.ExitCode, r.Reason = OK, exit.CodeOf(err), ""
+	r.ExitCode = exit.CodeOf(err)
 	if err == nil {
+		r.Status = OK
+		r.Reason = ""
 		return nil
 	}
-	r.Status, r.Reason = Failed, err.Error()
-	if r.ExitCode == exit.Timeout {
+	r.Reason = err.Error()
+	switch {
+	case r.ExitCode == exit.Timeout:
 		r.Status = Timeout
-	} else if r.ExitCode.IsSignal() {
+	case r.ExitCode.IsSignal():
 		r.Status = Interrupted
+	default:
+		r.Status = Failed
 	}
 	return err
 }
 
 // Finished reports whether the run measured all that it had planned, whatever its verdict.
 func (r *Run) Finished() bool {
-	return r.Status == OK || r.ExitCode == exit.BadVerdict && !r.CutShort
+	finishedButFailed := r.ExitCode == exit.BadVerdict && !r.CutShort
+	return r.Status == OK || finishedButFailed
 }
 
-// Hosts returns each machine's name, in the order of its first rank.
+// Hosts returns the name of each machine, ordered by the machine's first rank.
 func (r *Run) Hosts() []string {
 	var hosts []string
 	seen := map[Machine]bool{}
@@ -232,7 +206,7 @@ func (r *Run) Hosts() []string {
 	return hosts
 }
 
-// Groups returns the ranks of each group, by its number.
+// Groups returns the ranks of each group, by group number.
 func (r *Run) Groups() map[int][]Rank {
 	groups := map[int][]Rank{}
 	for _, rank := range r.Ranks {
@@ -241,8 +215,8 @@ func (r *Run) Groups() map[int][]Rank {
 	return groups
 }
 
-// CountRanksOfRows gives each row that lacks it the size of its group.
-// Logs, and files that were saved before rows had that field, only list the ranks.
+// CountRanksOfRows sets Row.Ranks, where it is 0, to the size of the row's group.
+// Logs and older result files list the ranks of the run, but have no count in each row.
 func (r *Run) CountRanksOfRows() {
 	groups := r.Groups()
 	for i := range r.Results {
@@ -252,7 +226,15 @@ func (r *Run) CountRanksOfRows() {
 	}
 }
 
-// OnOneDevice reports whether the ranks have a single device among them, so that no data crosses a link.
+// OnOneDevice reports whether all the ranks use the same device, so that no data crosses a link.
 func OnOneDevice(ranks []Rank) bool {
-	return len(ranks) == 1 || !slices.ContainsFunc(ranks, func(rank Rank) bool { return rank.GPU == nil || rank.GPU.UUID != ranks[0].GPU.UUID })
+	if len(ranks) == 1 {
+		return true
+	}
+	for _, rank := range ranks {
+		if rank.GPU == nil || rank.GPU.UUID != ranks[0].GPU.UUID {
+			return false
+		}
+	}
+	return true
 }

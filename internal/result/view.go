@@ -1,8 +1,8 @@
 package result
 
-// A View prints one run as it unfolds. Each method is passed the run so far.
+// A View prints one run while it is being measured. Each method is passed the run so far.
 type View interface {
-	// Begin is called once, when everything but the rows and the ending is known.
+	// Begin is called once, when everything except the rows and the ending is known.
 	Begin(run *Run) error
 	// Rows is called with rows as they finish. Both placements of a size arrive together.
 	Rows(run *Run, rows []Row) error
