@@ -13,62 +13,75 @@ import (
 	"ncclbench/internal/result"
 )
 
-// benchView prints Go's benchmark format, for benchstat. A row is one line, not a
-// line for each of its samples, so that benchstat too counts launches as evidence.
+// benchView prints Go's benchmark format, for benchstat. It prints one line for each row, not for
+// each sample. So benchstat counts launches as its evidence, as the compare command does.
 type benchView struct {
 	w      io.Writer
 	out    *benchfmt.Writer
 	config []benchfmt.Config
 }
 
-func newBenchfmt(w io.Writer) result.View { return &benchView{w: w, out: benchfmt.NewWriter(w)} }
+func newBenchfmt(w io.Writer) result.View {
+	return &benchView{w: w, out: benchfmt.NewWriter(w)}
+}
 
 func (*benchView) joinsRuns() {}
 
-// Begin keeps versions out of the configuration: benchstat only compares results
-// whose configuration is equal, and a version is what people compare across.
+// Begin leaves library versions out of the configuration. benchstat compares only results with
+// the same configuration, and people often want to compare two versions.
 func (v *benchView) Begin(run *result.Run) error {
-	v.config = []benchfmt.Config{{Key: "backend", Value: []byte(benchWord(run.Backend)), File: true}}
+	v.config = []benchfmt.Config{benchConfig("backend", benchWord(run.Backend))}
 	if len(run.Ranks) > 0 {
-		v.config = append(v.config, benchfmt.Config{Key: "ranks", Value: []byte(strconv.Itoa(len(run.Ranks))), File: true})
+		v.config = append(v.config, benchConfig("ranks", strconv.Itoa(len(run.Ranks))))
 	}
-	return v.comment(Header(run)...)
+	return v.writeComments(Header(run)...)
+}
+
+func benchConfig(key, value string) benchfmt.Config {
+	return benchfmt.Config{Key: key, Value: []byte(value), File: true}
 }
 
 func (v *benchView) Rows(_ *result.Run, rows []result.Row) error {
 	for i := range rows {
-		if err := v.row(&rows[i]); err != nil {
+		if err := v.writeRow(&rows[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (v *benchView) row(row *result.Row) error {
+func (v *benchView) writeRow(row *result.Row) error {
 	switch {
 	case row.Check == result.Wrong:
-		return v.comment("wrong data, left out: " + row.String())
+		return v.writeComments("wrong data, left out: " + row.String())
 	case !row.Moved():
 		return nil
 	}
-	values := []benchfmt.Value{{Value: row.Time * 1e3, Unit: "ns/op"}, {Value: *row.AlgBW, Unit: "algbw-GB/s"}}
-	if *row.BusBW > 0 { // a zero has no geometric mean
-		values = append(values, benchfmt.Value{Value: *row.BusBW, Unit: "busbw-GB/s"})
+
+	// benchstat takes geometric means, so a bandwidth of zero must be left out.
+	values := []benchfmt.Value{{Value: row.Time * 1e3, Unit: "ns/op"}}
+	if *row.AlgBW != 0 {
+		values = append(values, benchfmt.Value{Value: *row.AlgBW, Unit: "algbw-GB/s"})
+		if *row.BusBW > 0 {
+			values = append(values, benchfmt.Value{Value: *row.BusBW, Unit: "busbw-GB/s"})
+		}
 	}
-	if *row.AlgBW == 0 {
-		values = values[:1]
-	}
-	return v.out.Write(&benchfmt.Result{Config: v.config, Name: benchName(row), Iters: max(1, row.Iterations), Values: values})
+	return v.out.Write(&benchfmt.Result{
+		Config: v.config,
+		Name:   benchName(row),
+		Iters:  max(1, row.Iterations),
+		Values: values,
+	})
 }
 
 func (v *benchView) End(run *result.Run) error {
 	if run.Status == result.OK {
 		return nil
 	}
-	return v.comment(fmt.Sprintf("status %s: %s", run.Status, run.Reason))
+	return v.writeComments(fmt.Sprintf("status %s: %s", run.Status, run.Reason))
 }
 
-func (v *benchView) comment(lines ...string) error {
+func (v *benchView) writeComments(lines ...string) error {
 	for _, line := range lines {
 		if _, err := fmt.Fprintln(v.w, "#", console.Printable(line)); err != nil {
 			return err
@@ -77,25 +90,35 @@ func (v *benchView) comment(lines ...string) error {
 	return nil
 }
 
+// benchName returns a name such as "Allreduce/type=float/op=sum/placement=in-place/bytes=1024".
 func benchName(row *result.Row) benchfmt.Name {
-	collective := benchWord(row.Collective)
-	name := strings.ToUpper(collective[:min(1, len(collective))]) + collective[min(1, len(collective)):]
-	add := func(key string, value any, present bool) {
-		if present {
-			name += "/" + key + "=" + benchWord(fmt.Sprint(value))
-		}
+	name := benchWord(row.Collective)
+	if name != "" {
+		name = strings.ToUpper(name[:1]) + name[1:]
 	}
-	add("type", row.Type, true)
-	add("op", row.Op, row.Op != result.NoOp)
-	add("root", row.Root, row.Root != result.NoRoot)
-	add("skew", row.Skew, row.Skew != "")
-	add("group", row.Group, row.Group != 0)
-	add("placement", row.Placement, true)
-	add("bytes", row.Bytes, true)
+	add := func(key string, value any) {
+		name += "/" + key + "=" + benchWord(fmt.Sprint(value))
+	}
+	add("type", row.Type)
+	if row.Op != result.NoOp {
+		add("op", row.Op)
+	}
+	if row.Root != result.NoRoot {
+		add("root", row.Root)
+	}
+	if row.Skew != "" {
+		add("skew", row.Skew)
+	}
+	if row.Group != 0 {
+		add("group", row.Group)
+	}
+	add("placement", row.Placement)
+	add("bytes", row.Bytes)
 	return benchfmt.Name(name)
 }
 
-// benchWord keeps text inside one part of a name.
+// benchWord makes text safe as one part of a benchmark's name.
+// It replaces spaces, slashes and all that is not printable ASCII with underscores.
 func benchWord(text string) string {
 	return strings.Map(func(r rune) rune {
 		if r <= ' ' || r >= unicode.MaxASCII || r == '/' {

@@ -13,75 +13,144 @@ import (
 	"ncclbench/internal/result"
 )
 
-// digest is what the lines below a table need, gathered in constant memory.
-type digest struct {
-	// peak has the highest busbw, and smallest the fewest bytes, among rows that moved data between ranks.
-	peak, smallest              *result.Row
-	rows, wrong, checked        int
-	unsettled, stalled, inTrees bool
-	severalSeries               bool
+// tableSummary collects what is needed for the lines below the tables.
+// Its size does not grow with the number of rows.
+type tableSummary struct {
+	rows        int
+	checkedRows int
+	wrongRows   int
+
+	// These say which footnotes the tables need.
+	anyImprecise  bool
+	anyStalled    bool
+	anyTreeOrNVLS bool
+
+	// These cover only the rows that moved data between ranks.
+	peak          *result.Row // the row with the highest busbw
+	smallest      *result.Row // the row with the fewest bytes
+	severalSeries bool
 }
 
-func (d *digest) add(rows []result.Row) {
+func (s *tableSummary) add(rows []result.Row) {
 	for _, row := range rows {
-		d.rows++
+		s.rows++
 		if row.Check == result.Wrong {
-			d.wrong++
+			s.wrongRows++
 		}
 		if row.Check != result.Unchecked {
-			d.checked++
+			s.checkedRows++
 		}
 		if !row.Moved() || row.BusBW == nil {
 			continue
 		}
-		d.unsettled, d.stalled = d.unsettled || row.Stop == result.OutOfBudget, d.stalled || row.Stalled()
-		if c := row.Choice; c != nil && (strings.Contains(c.Algorithm, "Tree") || strings.Contains(c.Algorithm, "NVLS")) {
-			d.inTrees = true
+		if row.Stop == result.OutOfBudget {
+			s.anyImprecise = true
 		}
-		if row.Ranks == 1 { // a rank that a split left alone only copies
+		if row.Stalled() {
+			s.anyStalled = true
+		}
+		if isTreeOrNVLS(row.Choice) {
+			s.anyTreeOrNVLS = true
+		}
+		if row.Ranks == 1 { // A rank that is alone in its group only makes a local copy.
 			continue
 		}
-		d.severalSeries = d.severalSeries || d.peak != nil && d.peak.Series != row.Series
-		if d.peak == nil || *row.BusBW > *d.peak.BusBW {
-			d.peak = &row
+		if s.peak != nil && s.peak.Series != row.Series {
+			s.severalSeries = true
 		}
-		if d.smallest == nil || row.Bytes < d.smallest.Bytes {
-			d.smallest = &row
+		if s.peak == nil || *row.BusBW > *s.peak.BusBW {
+			s.peak = &row
+		}
+		if s.smallest == nil || row.Bytes < s.smallest.Bytes {
+			s.smallest = &row
 		}
 	}
 }
 
-// closing returns the lines below the tables. The last holds the verdict.
-func (d *digest) closing(run *result.Run) []string {
-	lines := Skipped(run)
-	when := func(holds bool, format string, args ...any) {
-		if holds {
-			lines = append(lines, console.Printable(fmt.Sprintf(format, args...)))
-		}
+func isTreeOrNVLS(choice *result.Choice) bool {
+	if choice == nil {
+		return false
 	}
-	when(d.unsettled, "%s not settled to ±%g%% within its time; --max-time allows more.", unsettledMark, 100*run.Method.Precision)
-	when(d.stalled, "%s stalls: the mean is over %.0f%% above the median.", stalledMark, 100*(result.StallRatio-1))
-	when(d.inTrees, "Busbw assumes a ring's traffic; Tree and NVLS put less on the slowest link, so their busbw can exceed its line rate.")
-	if m := run.Memory; m != nil {
-		when(true, "Memory a rank: communicator %s, buffers %s, collectives %s.", units.Bytes(m.Communicator), units.Bytes(m.Buffers), units.Bytes(m.Collectives))
+	return strings.Contains(choice.Algorithm, "Tree") || strings.Contains(choice.Algorithm, "NVLS")
+}
+
+// closingLines returns the lines below the tables. The last line ends with the verdict.
+func (s *tableSummary) closingLines(run *result.Run) []string {
+	lines := slices.Concat(
+		s.footnotes(run.Method),
+		memoryLines(run.Memory),
+		soakLines(run.Soak),
+		setupLines(run),
+	)
+	lines = append(lines, s.speed(run)+" "+s.verdict(run))
+	return append(Skipped(run), console.PrintableLines(lines)...)
+}
+
+func (s *tableSummary) footnotes(method result.Method) (lines []string) {
+	if s.anyImprecise {
+		lines = append(lines, fmt.Sprintf(
+			"%s did not reach a precision of ±%g%% in time. Raise --max-time to sample for longer.",
+			impreciseMark, 100*method.Precision))
 	}
-	if s := run.Soak; s != nil && s.Worst >= 0 && s.Worst < len(s.Intervals) {
-		worst := s.Intervals[s.Worst]
-		when(true, "Soak: %s, drift %+.1f%% in time from the first interval to the last.", units.Count(s.Cycles, "cycle"), s.DriftPercent)
-		when(true, "Worst interval: %.0f s to %.0f s, %+.1f%% against the first cycle; most of all %s, %+.1f%%.",
-			worst.StartSeconds, worst.EndSeconds, worst.ChangePercent, worst.WorstCase, worst.WorstChangePercent)
-		if len(s.Stalls) > 0 {
-			longest := slices.MaxFunc(s.Stalls, func(a, b result.Stall) int { return cmp.Compare(a.Seconds, b.Seconds) })
-			when(true, "Stalls: %d, which lost %.2f s in all. The longest lost %.2f s at %s, in %s.",
-				s.StallCount, s.StallSeconds, longest.Seconds, longest.At.Format(time.TimeOnly), longest.Case)
-		}
+	if s.anyStalled {
+		lines = append(lines, fmt.Sprintf(
+			"%s some batches stalled: the mean time is more than %.0f%% above the median.",
+			stalledMark, 100*(result.StallRatio-1)))
 	}
-	if s := run.Setup; s != (result.Setup{}) {
-		when(true, "Set-up: MPI %.2f s, devices %.2f s, communicator %.2f s, buffers %.2f s; slowest first call %s.",
-			s.MPI, s.Device, s.Communicator, s.Buffers, units.Micros(slowestFirstCall(run)))
+	if s.anyTreeOrNVLS {
+		lines = append(lines, "Busbw assumes the traffic of a ring. Tree and NVLS send less "+
+			"over the slowest link, so their busbw can exceed that link's line rate.")
 	}
-	when(true, "%s %s", d.speed(run), d.verdict(run))
 	return lines
+}
+
+func memoryLines(memory *result.Memory) []string {
+	if memory == nil {
+		return nil
+	}
+	line := fmt.Sprintf("Memory per rank: communicator %s, buffers %s, collectives %s.",
+		units.Bytes(memory.Communicator),
+		units.Bytes(memory.Buffers),
+		units.Bytes(memory.Collectives))
+	return []string{line}
+}
+
+func soakLines(soak *result.Soak) []string {
+	if soak == nil || soak.Worst < 0 || soak.Worst >= len(soak.Intervals) {
+		return nil
+	}
+	worst := soak.Intervals[soak.Worst]
+	lines := []string{
+		fmt.Sprintf("Soak: %s. Times drifted by %+.1f%% from the first interval to the last.",
+			units.Count(soak.Cycles, "cycle"), soak.DriftPercent),
+		fmt.Sprintf("Worst interval: %.0f s to %.0f s. Times changed by %+.1f%% from the first "+
+			"cycle. The worst case was %s (%+.1f%%).",
+			worst.StartSeconds, worst.EndSeconds, worst.ChangePercent,
+			worst.WorstCase, worst.WorstChangePercent),
+	}
+	if len(soak.Stalls) == 0 {
+		return lines
+	}
+	longest := slices.MaxFunc(soak.Stalls, func(a, b result.Stall) int {
+		return cmp.Compare(a.Seconds, b.Seconds)
+	})
+	return append(lines, fmt.Sprintf(
+		"Stalls: %d, which lost %.2f s in total. The longest lost %.2f s at %s, in %s.",
+		soak.StallCount, soak.StallSeconds,
+		longest.Seconds, longest.At.Format(time.TimeOnly), longest.Case))
+}
+
+func setupLines(run *result.Run) []string {
+	setup := run.Setup
+	if setup == (result.Setup{}) {
+		return nil
+	}
+	line := fmt.Sprintf(
+		"Set-up: MPI %.2f s, devices %.2f s, communicator %.2f s, buffers %.2f s; "+
+			"slowest first call %s.",
+		setup.MPI, setup.Device, setup.Communicator, setup.Buffers,
+		units.Micros(slowestFirstCall(run)))
+	return []string{line}
 }
 
 func slowestFirstCall(run *result.Run) (slowest float64) {
@@ -91,36 +160,41 @@ func slowestFirstCall(run *result.Run) (slowest float64) {
 	return slowest
 }
 
-func (d *digest) speed(run *result.Run) string {
-	if len(run.Ranks) > 0 && len(run.Groups()) == len(run.Ranks) {
+// speed gives the peak bandwidth and the latency, or says why the run has neither.
+func (s *tableSummary) speed(run *result.Run) string {
+	everyRankIsAlone := len(run.Ranks) > 0 && len(run.Groups()) == len(run.Ranks)
+	if everyRankIsAlone {
 		return "With one rank nothing was communicated; these are local copies."
 	}
-	if d.peak == nil {
+	if s.peak == nil {
 		return "No data was moved."
 	}
-	at := func(row *result.Row) string {
-		if d.severalSeries {
+	sizeOf := func(row *result.Row) string {
+		if s.severalSeries {
 			return fmt.Sprintf("%s (%s)", units.Bytes(row.Bytes), row.Series)
 		}
 		return units.Bytes(row.Bytes)
 	}
-	return fmt.Sprintf("Peak busbw %s GB/s at %s; latency %s at %s.", units.Number(*d.peak.BusBW), at(d.peak), units.Micros(d.smallest.Time), at(d.smallest))
+	return fmt.Sprintf("Peak busbw %s GB/s at %s; latency %s at %s.",
+		units.Number(*s.peak.BusBW), sizeOf(s.peak),
+		units.Micros(s.smallest.Time), sizeOf(s.smallest))
 }
 
-func (d *digest) verdict(run *result.Run) string {
+func (s *tableSummary) verdict(run *result.Run) string {
 	switch {
-	case d.wrong > 0:
-		return fmt.Sprintf("FAILED: wrong data in %d of %s.", d.wrong, units.Count(d.rows, "row"))
+	case s.wrongRows > 0:
+		return fmt.Sprintf("FAILED: wrong data in %d of %s.",
+			s.wrongRows, units.Count(s.rows, "row"))
 	case run.WrongData != "":
 		return "FAILED: wrong data in a row that was not finished."
 	case run.ExitCode == exit.BadVerdict:
-		return "FAILED: a floor was not met."
+		return "FAILED: the required minimum bandwidth was not met."
 	case run.Status != result.OK:
 		return fmt.Sprintf("INCOMPLETE: the run ended with status %s.", run.Status)
-	case d.checked == 0:
+	case s.checkedRows == 0:
 		return "Data was not checked."
 	case run.Verified.Operations > 0:
 		return fmt.Sprintf("The data was right in %s.", run.Verified)
 	}
-	return fmt.Sprintf("All %d checks passed.", d.checked)
+	return fmt.Sprintf("All %d checks passed.", s.checkedRows)
 }

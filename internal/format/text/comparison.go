@@ -13,8 +13,10 @@ import (
 )
 
 var comparisonWriters = map[string]func(io.Writer, *compare.Comparison) error{
-	"table": writeComparisonTable, "markdown": writeComparisonMarkdown, "junit": writeJUnit,
-	"json": func(w io.Writer, c *compare.Comparison) error { return WriteJSON(w, c) },
+	"table":    writeComparisonTable,
+	"markdown": writeComparisonMarkdown,
+	"junit":    writeJUnit,
+	"json":     func(w io.Writer, c *compare.Comparison) error { return WriteJSON(w, c) },
 }
 
 // ComparisonFormats lists the values of --format for a comparison.
@@ -25,7 +27,7 @@ func WriteComparison(w io.Writer, c *compare.Comparison, format string) error {
 	return comparisonWriters[format](w, c)
 }
 
-// writeComparisonTable ends with the verdict, which is what the tail of a CI log shows.
+// writeComparisonTable puts the verdict last, because people read the end of a CI log.
 func writeComparisonTable(w io.Writer, c *compare.Comparison) error {
 	var out strings.Builder
 	out.WriteString(strings.Join(console.PrintableLines(c.Sides()), "\n") + "\n")
@@ -36,23 +38,29 @@ func writeComparisonTable(w io.Writer, c *compare.Comparison) error {
 		}
 	}
 	for _, section := range ComparisonSections(c) {
-		fmt.Fprintf(&out, "\n%s:\n  %s\n", section.Title, strings.Join(console.PrintableLines(section.Items), "\n  "))
+		items := strings.Join(console.PrintableLines(section.Items), "\n  ")
+		fmt.Fprintf(&out, "\n%s:\n  %s\n", section.Title, items)
 	}
 	_, err := fmt.Fprintf(w, "%s\n%s\n", out.String(), c.Headline())
 	return err
 }
 
-// writeComparisonMarkdown starts with the verdict, and folds the table away.
+// writeComparisonMarkdown puts the verdict first, and the table in a collapsed section.
 func writeComparisonMarkdown(w io.Writer, c *compare.Comparison) error {
-	const shownRows = 300 // GitHub refuses a comment over 65,536 characters
+	const (
+		maxRows     = 300 // GitHub refuses a comment of more than 65,536 characters.
+		textColumns = 2
+	)
 	var out strings.Builder
 	fmt.Fprintf(&out, "### %s\n\n%s", c.Headline(), MarkdownList(c.Sides()))
 	for _, section := range ComparisonSections(c) {
 		fmt.Fprintf(&out, "\n**%s**\n\n%s", section.Title, MarkdownList(section.Items))
 	}
 	if header, rows := c.Table(); len(rows) > 0 {
-		shown := rows[:min(len(rows), shownRows)]
-		fmt.Fprintf(&out, "\n<details><summary>%d of %s</summary>\n\n%s", len(shown), units.Count(len(rows), "finding"), MarkdownHeader(header, 2))
+		shown := rows[:min(len(rows), maxRows)]
+		fmt.Fprintf(&out, "\n<details><summary>%d of %s</summary>\n\n",
+			len(shown), units.Count(len(rows), "finding"))
+		out.WriteString(MarkdownHeader(header, textColumns))
 		for _, row := range shown {
 			out.WriteString(MarkdownRow(row))
 		}
@@ -62,11 +70,11 @@ func writeComparisonMarkdown(w io.Writer, c *compare.Comparison) error {
 	return err
 }
 
-// ComparisonSections returns the lists that explain a verdict, with the long ones cut short.
+// ComparisonSections returns the lists that explain a verdict, with long lists shortened.
 func ComparisonSections(c *compare.Comparison) []compare.Section {
 	sections := c.Sections()
 	for i := range sections {
-		sections[i].Items = shortenForPeople(sections[i].Items)
+		sections[i].Items = shortenList(sections[i].Items)
 	}
 	return sections
 }

@@ -10,43 +10,42 @@ import (
 	"ncclbench/internal/result"
 )
 
-// csvView prints a record for each row, under the names of the result file.
+// csvView prints a record for each row. Its column names follow the fields of the result file.
 type csvView struct {
 	out *csv.Writer
-	// launch counts runs from 1. The other fields describe the current one.
+	// launch is the number of the current run, counted from 1.
 	launch int
-	hosts  []string
+	// hosts are the hosts of the current run.
+	hosts []string
 }
 
 func newCSV(w io.Writer) result.View { return &csvView{out: csv.NewWriter(w)} }
 
 var csvHeader = []string{
+	// csvRow fills these columns.
 	"collective", "type", "op", "root", "skew", "group", "cycle", "placement", "bytes", "count",
-	"time_us", "algbw_gb_s", "busbw_gb_s", "check", "wrong_elements", "low_us", "high_us", "mean_us", "worst_us",
-	"cpu_time_us", "p99_us", "nccl_choice", "launch", "backend", "nccl", "ranks", "hosts", "first_host",
+	"time_us", "algbw_gb_s", "busbw_gb_s", "check", "wrong_elements",
+	"low_us", "high_us", "mean_us", "worst_us", "cpu_time_us", "p99_us", "nccl_choice",
+	// launchFields fills these columns.
+	"launch", "backend", "nccl", "ranks", "hosts", "first_host",
 }
 
 func (*csvView) joinsRuns() {}
 
 func (v *csvView) Begin(run *result.Run) error {
 	v.hosts = run.Hosts()
-	if v.launch++; v.launch > 1 {
-		return nil
+	v.launch++
+	if v.launch > 1 {
+		return nil // The header has been written already.
 	}
 	return v.out.WriteAll([][]string{csvHeader})
 }
 
 func (v *csvView) Rows(run *result.Run, rows []result.Row) error {
-	firstHost := ""
-	if len(v.hosts) > 0 {
-		firstHost = v.hosts[0]
-	}
-	launch := []string{
-		strconv.Itoa(v.launch), csvText(run.Backend), csvText(run.Libraries.NCCL.Version),
-		csvMeasured(float64(len(run.Ranks))), csvMeasured(float64(len(v.hosts))), csvText(firstHost),
-	}
+	launchFields := v.launchFields(run)
 	for i := range rows {
-		_ = v.out.Write(append(csvRow(&rows[i]), launch...)) // kept for Error
+		// v.out.Error reports a failed write below.
+		_ = v.out.Write(append(csvRow(&rows[i]), launchFields...))
 	}
 	v.out.Flush()
 	return v.out.Error()
@@ -54,21 +53,53 @@ func (v *csvView) Rows(run *result.Run, rows []result.Row) error {
 
 func (*csvView) End(*result.Run) error { return nil }
 
+// launchFields returns the fields that are the same in every record of the current run.
+func (v *csvView) launchFields(run *result.Run) []string {
+	firstHost := ""
+	if len(v.hosts) > 0 {
+		firstHost = v.hosts[0]
+	}
+	return []string{
+		strconv.Itoa(v.launch),
+		csvText(run.Backend),
+		csvText(run.Libraries.NCCL.Version),
+		csvNonZero(float64(len(run.Ranks))),
+		csvNonZero(float64(len(v.hosts))),
+		csvText(firstHost),
+	}
+}
+
 func csvRow(row *result.Row) []string {
-	whole := func(n int64) string { return strconv.FormatInt(n, 10) }
-	p99, choice := "", ""
+	var p99, choice string
 	if row.Tail != nil {
-		p99 = csvMeasured(row.Tail.P99)
+		p99 = csvNonZero(row.Tail.P99)
 	}
 	if row.Choice != nil {
 		choice = csvText(row.Choice.String())
 	}
 	return []string{
-		csvText(row.Collective), csvText(row.Type), csvText(row.Op), strconv.Itoa(row.Root), csvText(row.Skew),
-		strconv.Itoa(row.Group), strconv.Itoa(row.Cycle), string(row.Placement), whole(row.Bytes), whole(row.Count),
-		csvNumber(&row.Time), csvNumber(row.AlgBW), csvNumber(row.BusBW), string(row.Check), whole(row.WrongElements),
-		csvMeasured(row.Low), csvMeasured(row.High), csvMeasured(row.Mean), csvMeasured(row.Worst),
-		csvMeasured(row.CPUTime), p99, choice,
+		csvText(row.Collective),
+		csvText(row.Type),
+		csvText(row.Op),
+		strconv.Itoa(row.Root),
+		csvText(row.Skew),
+		strconv.Itoa(row.Group),
+		strconv.Itoa(row.Cycle),
+		string(row.Placement),
+		strconv.FormatInt(row.Bytes, 10),
+		strconv.FormatInt(row.Count, 10),
+		csvNumber(&row.Time),
+		csvNumber(row.AlgBW),
+		csvNumber(row.BusBW),
+		string(row.Check),
+		strconv.FormatInt(row.WrongElements, 10),
+		csvNonZero(row.Low),
+		csvNonZero(row.High),
+		csvNonZero(row.Mean),
+		csvNonZero(row.Worst),
+		csvNonZero(row.CPUTime),
+		p99,
+		choice,
 	}
 }
 
@@ -79,19 +110,21 @@ func csvNumber(value *float64) string {
 	return strconv.FormatFloat(*value, 'f', -1, 64)
 }
 
-// csvMeasured is for values in which zero means that none was recorded.
-func csvMeasured(value float64) string {
+// csvNonZero leaves the field empty for 0. It is for values where 0 means "not recorded".
+func csvNonZero(value float64) string {
 	if value == 0 {
 		return ""
 	}
 	return csvNumber(&value)
 }
 
-// csvText keeps a spreadsheet from running text as a formula, even one that splits fields at semicolons.
+// csvText stops a spreadsheet from running text as a formula.
+// Some spreadsheets split fields at semicolons, so each part between semicolons is escaped.
 func csvText(text string) string {
 	parts := strings.Split(console.Printable(text), ";")
 	for i, part := range parts {
-		if strings.IndexAny(strings.TrimLeft(part, ` "`), "=+-@") == 0 {
+		looksLikeFormula := strings.IndexAny(strings.TrimLeft(part, ` "`), "=+-@") == 0
+		if looksLikeFormula {
 			parts[i] = "'" + part
 		}
 	}

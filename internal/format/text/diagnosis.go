@@ -12,10 +12,10 @@ import (
 	"ncclbench/internal/verdict/diagnosis"
 )
 
-// DiagnosisSummary returns what a diagnosis says besides its suspects and its verdict.
+// DiagnosisSummary returns the lines of a diagnosis other than its suspects and its verdict.
 func DiagnosisSummary(r *diagnosis.Report) (lines []string) {
 	addList := func(label string, items []string) {
-		for _, item := range shortenForPeople(items) {
+		for _, item := range shortenList(items) {
 			lines = append(lines, label+": "+item+".")
 		}
 	}
@@ -26,31 +26,32 @@ func DiagnosisSummary(r *diagnosis.Report) (lines []string) {
 	for _, level := range r.Levels {
 		text := fmt.Sprintf("%s GB/s on %s", units.Number(level.BusBW), level.Lane)
 		if level.Together > 0 {
-			text += fmt.Sprintf(" (%s all together)", units.Number(level.Together))
+			text += fmt.Sprintf(" (%s GB/s with all at once)", units.Number(level.Together))
 		}
 		levels = append(levels, text)
 	}
 	if levels != nil {
-		lines = append(lines, "A healthy pair's busbw: "+units.List(levels, 8)+".")
+		lines = append(lines, "Busbw of a healthy pair: "+units.List(levels, 8)+".")
 	}
 	if r.Verified.Operations > 0 {
-		lines = append(lines, fmt.Sprintf("The data of %s was checked.", r.Verified))
+		lines = append(lines, fmt.Sprintf("The data was checked in %s.", r.Verified))
 	}
 	return lines
 }
 
-// WriteDiagnosis gives the answer in words.
+// WriteDiagnosis prints a diagnosis for people to read. The verdict is the last line.
 func WriteDiagnosis(w io.Writer, r *diagnosis.Report) error {
 	if !r.Measured() {
 		return nil
 	}
 	lines := append(slices.Clone(r.About), "")
-	for i, s := range r.Suspects {
-		lines = append(lines, "Suspect: "+s.String())
-		for _, evidence := range s.Evidence {
-			if i < shownItems {
-				lines = append(lines, "    "+evidence)
-			}
+	for i, suspect := range r.Suspects {
+		lines = append(lines, "Suspect: "+suspect.String())
+		if i >= maxListItems {
+			continue // Every suspect is named, but only the first ones get their evidence.
+		}
+		for _, evidence := range suspect.Evidence {
+			lines = append(lines, "    "+evidence)
 		}
 	}
 	var out strings.Builder
@@ -61,8 +62,9 @@ func WriteDiagnosis(w io.Writer, r *diagnosis.Report) error {
 	return err
 }
 
-// hostWord keeps a name from a log from meaning anything to a shell or a hostfile.
-func hostWord(host string) string { return notInHostNames.ReplaceAllString(host, "_") }
+// safeHostName replaces the characters that could have a meaning in a shell or a hostfile.
+// The name may come from a log, so it can contain anything.
+func safeHostName(host string) string { return notInHostNames.ReplaceAllString(host, "_") }
 
 var notInHostNames = regexp.MustCompile(`[^\w.-]`)
 
@@ -70,7 +72,7 @@ var notInHostNames = regexp.MustCompile(`[^\w.-]`)
 func WriteHostfile(w io.Writer, r *diagnosis.Report) error {
 	var out strings.Builder
 	for _, host := range r.Healthy {
-		fmt.Fprintf(&out, "%s slots=%d\n", hostWord(host.Host), host.Slots)
+		fmt.Fprintf(&out, "%s slots=%d\n", safeHostName(host.Host), host.Slots)
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
@@ -79,8 +81,8 @@ func WriteHostfile(w io.Writer, r *diagnosis.Report) error {
 // WriteExclude lists the suspect hosts for Slurm's --exclude.
 func WriteExclude(w io.Writer, r *diagnosis.Report) error {
 	var hosts []string
-	for _, s := range r.Suspects {
-		hosts = append(hosts, hostWord(s.Host))
+	for _, suspect := range r.Suspects {
+		hosts = append(hosts, safeHostName(suspect.Host))
 	}
 	_, err := fmt.Fprintln(w, strings.Join(slices.Compact(hosts), ","))
 	return err

@@ -8,32 +8,35 @@ import (
 	"slices"
 	"strings"
 
-	"ncclbench/internal/base/console"
-
 	"github.com/olekukonko/tablewriter"
 	"github.com/olekukonko/tablewriter/tw"
+
+	"ncclbench/internal/base/console"
 )
 
-// figure matches a cell that starts like a number, or stands for a missing one.
-var figure = regexp.MustCompile(`^([-+±~]?\d|-?$)`)
+// numericCell matches a cell that starts like a number. It also matches "-" and an empty cell,
+// which stand for a missing number.
+var numericCell = regexp.MustCompile(`^([-+±~]?\d|-?$)`)
 
-// Grid prints a table with no borders. Columns of figures are aligned to the right.
+// Grid prints a table with no borders. Columns of numbers are aligned to the right.
 func Grid(w io.Writer, header []string, rows [][]string) error {
 	alignment := make(tw.Alignment, len(header))
 	for column := range alignment {
+		isText := func(row []string) bool { return !numericCell.MatchString(row[column]) }
 		alignment[column] = tw.AlignRight
-		if slices.ContainsFunc(rows, func(row []string) bool { return !figure.MatchString(row[column]) }) {
+		if slices.ContainsFunc(rows, isText) {
 			alignment[column] = tw.AlignLeft
 		}
 	}
 	lines, err := layOut(alignment, append([][]string{header}, rows...))
-	if err == nil {
-		_, err = io.WriteString(w, strings.Join(lines, ""))
+	if err != nil {
+		return err
 	}
+	_, err = io.WriteString(w, strings.Join(lines, ""))
 	return err
 }
 
-// layOut returns one line of text for each row.
+// layOut aligns the cells in columns. It returns one line for each row, with its newline.
 func layOut(alignment tw.Alignment, rows [][]string) (lines []string, err error) {
 	var text bytes.Buffer
 	table := tablewriter.NewTable(&text,
@@ -41,8 +44,11 @@ func layOut(alignment tw.Alignment, rows [][]string) (lines []string, err error)
 			Borders:  tw.BorderNone,
 			Settings: tw.Settings{Separators: tw.SeparatorsNone, Lines: tw.LinesNone},
 		}),
-		tablewriter.WithAlignment(alignment), tablewriter.WithRowAutoWrap(tw.WrapNone), tablewriter.WithEastAsian(tw.Off),
-		tablewriter.WithTrimSpace(tw.Off))
+		tablewriter.WithAlignment(alignment),
+		tablewriter.WithRowAutoWrap(tw.WrapNone),
+		tablewriter.WithEastAsian(tw.Off),
+		tablewriter.WithTrimSpace(tw.Off),
+	)
 	var errs []error
 	for _, row := range rows {
 		cells := make([]string, len(row))

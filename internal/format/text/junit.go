@@ -9,6 +9,11 @@ import (
 	"ncclbench/internal/verdict/compare"
 )
 
+type junitDocument struct {
+	XMLName xml.Name `xml:"testsuites"`
+	Suite   junitSuite
+}
+
 type junitSuite struct {
 	XMLName  xml.Name    `xml:"testsuite"`
 	Name     string      `xml:"name,attr"`
@@ -31,10 +36,12 @@ type junitFault struct {
 	Message string          `xml:"message,attr"`
 }
 
-// add makes an inconclusive test an error, because CI systems show a skipped one as green.
+// add adds a test case. An inconclusive verdict becomes an error rather than a skipped test,
+// because CI systems show a skipped test as green.
 func (s *junitSuite) add(class, name string, verdict compare.Verdict, message string) {
 	test := junitCase{Class: class, Name: name}
-	switch fault := (&junitFault{verdict, message}); verdict {
+	fault := &junitFault{Type: verdict, Message: message}
+	switch verdict {
 	case compare.Regression:
 		test.Failure = fault
 		s.Failures++
@@ -56,13 +63,11 @@ func writeJUnit(w io.Writer, c *compare.Comparison) error {
 	}
 	lines := append([]string{c.Headline()}, c.Sides()...)
 	for _, section := range ComparisonSections(c) {
-		lines = append(append(lines, section.Title+":"), section.Items...)
+		lines = append(lines, section.Title+":")
+		lines = append(lines, section.Items...)
 	}
 	suite.Output = strings.Join(lines, "\n")
-	text, err := xml.MarshalIndent(struct {
-		XMLName xml.Name `xml:"testsuites"`
-		Suite   junitSuite
-	}{Suite: suite}, "", "  ")
+	text, err := xml.MarshalIndent(junitDocument{Suite: suite}, "", "  ")
 	if err != nil {
 		return err
 	}

@@ -16,14 +16,16 @@ import (
 // markdownView prints a table for each series and cycle.
 type markdownView struct {
 	w io.Writer
-	// last is the row that the open table started with.
-	last *result.Row
+	// tableStart is the first row of the table that is being printed.
+	tableStart *result.Row
 }
 
 func newMarkdown(w io.Writer) result.View { return &markdownView{w: w} }
 
 var markdownColumns = []string{
-	"size", "time (µs)", "algbw (GB/s)", "busbw (GB/s)", "check", "in-place time", "algbw", "busbw", "check",
+	"size",
+	"time (µs)", "algbw (GB/s)", "busbw (GB/s)", "check",
+	"in-place time", "algbw", "busbw", "check",
 }
 
 func (v *markdownView) Begin(run *result.Run) error {
@@ -35,15 +37,19 @@ func (v *markdownView) Rows(_ *result.Run, rows []result.Row) error {
 	var out strings.Builder
 	for _, line := range result.Lines(rows) {
 		first := *line.First()
-		if v.last == nil || v.last.Series != first.Series || v.last.Cycle != first.Cycle {
+		if !inSameTable(v.tableStart, &first) {
 			title := first.Series.String()
 			if first.Cycle > 0 {
 				title += fmt.Sprint(", cycle ", first.Cycle+1)
 			}
-			fmt.Fprintf(&out, "\n### %s\n\n%s", markdownText(title), MarkdownHeader(markdownColumns, 0))
-			v.last = &first
+			fmt.Fprintf(&out, "\n### %s\n\n", markdownText(title))
+			out.WriteString(MarkdownHeader(markdownColumns, 0))
+			v.tableStart = &first
 		}
-		out.WriteString(MarkdownRow(slices.Concat([]string{units.Bytes(first.Bytes)}, markdownCells(line.Out), markdownCells(line.In))))
+		cells := []string{units.Bytes(first.Bytes)}
+		cells = append(cells, markdownCells(line.Out)...)
+		cells = append(cells, markdownCells(line.In)...)
+		out.WriteString(MarkdownRow(cells))
 	}
 	_, err := io.WriteString(v.w, out.String())
 	return err
@@ -61,34 +67,48 @@ func (v *markdownView) End(run *result.Run) error {
 	return err
 }
 
+// markdownCells returns the four cells of one placement. They are empty if row is nil.
 func markdownCells(row *result.Row) []string {
 	if row == nil {
 		return make([]string, 4)
 	}
-	cells := []string{units.Number(row.Time), "-", "-", string(row.Check)}
+	time := units.Number(row.Time)
+	algBW, busBW := "-", "-"
 	if row.Moved() {
-		cells[1], cells[2] = units.Number(*row.AlgBW), units.Number(*row.BusBW)
-		if spread := row.Uncertainty(); spread > 0 {
-			cells[0] += fmt.Sprintf(" ±%.1f%%", 100*spread)
+		algBW = units.Number(*row.AlgBW)
+		busBW = units.Number(*row.BusBW)
+		if uncertainty := row.Uncertainty(); uncertainty > 0 {
+			time += fmt.Sprintf(" ±%.1f%%", 100*uncertainty)
 		}
 	}
 	if row.Stalled() {
-		cells[0] += ", stalls"
+		time += ", stalls"
 	}
-	return cells
+	return []string{time, algBW, busBW, string(row.Check)}
 }
 
-// markup matches what starts emphasis, code, maths, a link, a tag or a new cell.
-var markup = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("[\\\\`*_\\[\\]|~$#!]") })
+// markdownSpecials matches the characters that start emphasis, code, maths, a link or a new cell.
+var markdownSpecials = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("[\\\\`*_\\[\\]|~$#!]")
+})
 
-// A zero-width space keeps GitHub from making a mention or a link of plain text.
-var markdownEntities = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@&#8203;", "://", ":&#8203;//", "www.", "www&#8203;.")
+var markdownEntities = strings.NewReplacer(
+	"&", "&amp;",
+	"<", "&lt;",
+	">", "&gt;",
+	// A zero-width space stops GitHub from turning plain text into a mention or a link.
+	"@", "@&#8203;",
+	"://", ":&#8203;//",
+	"www.", "www&#8203;.",
+)
 
+// markdownText escapes plain text, so that Markdown shows it as it is.
 func markdownText(text string) string {
-	return markdownEntities.Replace(markup().ReplaceAllString(console.Printable(text), `\$0`))
+	escaped := markdownSpecials().ReplaceAllString(console.Printable(text), `\$0`)
+	return markdownEntities.Replace(escaped)
 }
 
-// MarkdownList writes plain text as a list.
+// MarkdownList returns plain text as a bulleted list.
 func MarkdownList(items []string) string {
 	var out strings.Builder
 	for _, item := range items {
@@ -97,12 +117,15 @@ func MarkdownList(items []string) string {
 	return out.String()
 }
 
-// MarkdownHeader starts a table whose first columns are words and whose others are figures.
-func MarkdownHeader(names []string, words int) string {
-	return MarkdownRow(names) + "|" + strings.Repeat("---|", words) + strings.Repeat("--:|", len(names)-words) + "\n"
+// MarkdownHeader returns the header of a table. The first textColumns columns are for text.
+// The other columns are for numbers, and are aligned to the right.
+func MarkdownHeader(names []string, textColumns int) string {
+	left := strings.Repeat("---|", textColumns)
+	right := strings.Repeat("--:|", len(names)-textColumns)
+	return MarkdownRow(names) + "|" + left + right + "\n"
 }
 
-// MarkdownRow writes plain text as a row of a table.
+// MarkdownRow returns cells of plain text as a row of a table.
 func MarkdownRow(cells []string) string {
 	var out strings.Builder
 	for _, cell := range cells {

@@ -11,22 +11,29 @@ import (
 	"ncclbench/internal/result"
 )
 
-func newPeerView(w io.Writer) result.View { return nccltests.NewTextWriter(w) }
+func newNCCLTests(w io.Writer) result.View { return nccltests.NewTextWriter(w) }
 
-// NCCLTestsJSONFile is the view of -J. As nccl-tests does, it leaves a file that
-// exists alone, and adds .0, .1 and so on to the name.
+// NCCLTestsJSONFile returns the view that writes the file of -J.
+// Like nccl-tests, the view does not overwrite an existing file.
 func NCCLTestsJSONFile(path string) result.View {
 	return result.AtEnd(func(run *result.Run) error {
-		free := path
-		for n := 0; !outfile.IsStream(free); n++ {
-			if _, err := os.Lstat(free); err != nil {
-				break
-			}
-			free = fmt.Sprint(path, ".", n)
+		target := unusedPath(path)
+		if target != path {
+			console.Note(fmt.Sprintf("%s exists, so -J writes %s", path, target))
 		}
-		if free != path {
-			console.Note(fmt.Sprintf("%s exists, so -J writes %s", path, free))
-		}
-		return outfile.Write(free, func(w io.Writer) error { return nccltests.WriteJSON(w, run) })
+		return outfile.Write(target, func(w io.Writer) error { return nccltests.WriteJSON(w, run) })
 	})
+}
+
+// unusedPath returns the first of path, path.0, path.1 and so on that does not exist.
+// A stream, such as a pipe, counts as unused.
+func unusedPath(path string) string {
+	candidate := path
+	for n := 0; !outfile.IsStream(candidate); n++ {
+		if _, err := os.Lstat(candidate); err != nil {
+			break
+		}
+		candidate = fmt.Sprint(path, ".", n)
+	}
+	return candidate
 }

@@ -6,17 +6,19 @@ import (
 	"ncclbench/internal/result"
 )
 
-// A joiner is a view whose runs make one document, with one header.
-type joiner interface{ joinsRuns() }
+// A multiRunView prints several runs as one document.
+// ShowAll makes a new view for each run, unless the view has this marker method.
+type multiRunView interface{ joinsRuns() }
 
-// ShowAll prints finished runs one after another, in a format of Formats.
+// ShowAll prints finished runs one after another, in one of Formats.
 func ShowAll(format string, w io.Writer, runs []*result.Run) error {
 	var view result.View
 	for i, run := range runs {
-		if _, joins := view.(joiner); !joins {
+		if _, reusable := view.(multiRunView); !reusable {
 			view = New(format, w)
 			if i > 0 {
-				_, _ = io.WriteString(w, "\n") // the view meets the same error
+				// If this write fails, the view's next write fails too and reports the error.
+				_, _ = io.WriteString(w, "\n")
 			}
 		}
 		if err := Show(view, run); err != nil {

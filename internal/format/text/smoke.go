@@ -10,12 +10,16 @@ import (
 	"ncclbench/internal/verdict/probes"
 )
 
-// WriteSmoke sums up a smoke test on one screen, ending in PASS or FAIL.
+var smokeColumns = []string{
+	"collective", "latency µs", "largest size", "algbw GB/s", "busbw GB/s", "check",
+}
+
+// WriteSmoke summarises a smoke test on one screen. The last line starts with PASS or FAIL.
 func WriteSmoke(w io.Writer, run *result.Run) error {
 	var out strings.Builder
 	if len(run.Results) > 0 {
 		out.WriteString(strings.Join(Header(run), "\n") + "\n\n")
-		if err := Grid(&out, []string{"collective", "latency µs", "large", "algbw GB/s", "busbw GB/s", "check"}, collectiveRows(run)); err != nil {
+		if err := Grid(&out, smokeColumns, collectiveRows(run)); err != nil {
 			return err
 		}
 		out.WriteString("\n")
@@ -25,38 +29,68 @@ func WriteSmoke(w io.Writer, run *result.Run) error {
 	}
 	kinds, speeds := probes.ByKind(run)
 	for _, kind := range kinds {
-		sorted := speeds[kind]
-		fmt.Fprintf(&out, "%s: %s GB/s", kind, units.Number(sorted[0]))
-		if len(sorted) > 1 {
-			fmt.Fprintf(&out, " to %s GB/s over %d", units.Number(sorted[len(sorted)-1]), len(sorted))
-		}
-		out.WriteString(".\n")
+		out.WriteString(probeLine(kind, speeds[kind]) + "\n")
 	}
 	if len(run.Results) > 0 && result.OnOneDevice(run.Ranks) {
 		out.WriteString("With one device, no link was exercised.\n")
 	}
-	if run.Status == result.OK {
-		fmt.Fprintf(&out, "PASS: the data was right in %s, and nothing is far below its like.\n", run.Verified)
-	} else {
-		reason, _, _ := strings.Cut(run.Reason, "\n")
-		fmt.Fprintf(&out, "FAIL: %s\n", reason)
-	}
+	out.WriteString(smokeVerdict(run) + "\n")
 	_, err := io.WriteString(w, out.String())
 	return err
 }
 
-// collectiveRows shows each collective's smallest and largest size, out of place.
+// probeLine gives the range of speeds of one kind of probe. The speeds must be sorted.
+func probeLine(kind string, speeds []float64) string {
+	slowest := units.Number(speeds[0])
+	if len(speeds) == 1 {
+		return fmt.Sprintf("%s: %s GB/s.", kind, slowest)
+	}
+	fastest := units.Number(speeds[len(speeds)-1])
+	noun := "measurement"
+	if strings.HasPrefix(kind, "Link") {
+		noun = "link"
+	}
+	count := units.Count(len(speeds), noun)
+	return fmt.Sprintf("%s, %s: %s to %s GB/s.", kind, count, slowest, fastest)
+}
+
+func smokeVerdict(run *result.Run) string {
+	if run.Status != result.OK {
+		firstLine, _, _ := strings.Cut(run.Reason, "\n")
+		return "FAIL: " + firstLine
+	}
+	return fmt.Sprintf("PASS: all data checks passed, and no GPU or link is much slower than "+
+		"the others. The checks covered %s.", run.Verified)
+}
+
+// collectiveRows returns the cells of smokeColumns for each collective. The latency is the time of
+// the smallest size, and the bandwidths are those of the largest size. All are out of place.
 func collectiveRows(run *result.Run) (rows [][]string) {
+	const (
+		nameColumn = iota
+		latencyColumn
+		sizeColumn
+		algBWColumn
+		busBWColumn
+		checkColumn
+	)
+	// The results of a collective come together, from the smallest size to the largest.
+	var cells []string
 	for _, row := range run.Results {
-		if len(rows) == 0 || rows[len(rows)-1][0] != row.Collective {
-			rows = append(rows, []string{row.Collective, units.Number(row.Time), "", "", "", string(result.Correct)})
+		if cells == nil || cells[nameColumn] != row.Collective {
+			cells = make([]string, len(smokeColumns))
+			cells[nameColumn] = row.Collective
+			cells[latencyColumn] = units.Number(row.Time)
+			cells[checkColumn] = string(result.Correct)
+			rows = append(rows, cells)
 		}
-		cells := rows[len(rows)-1]
 		if row.Check == result.Wrong {
-			cells[5] = "WRONG"
+			cells[checkColumn] = "WRONG"
 		}
 		if row.Placement == result.OutOfPlace && row.Moved() {
-			cells[2], cells[3], cells[4] = units.Bytes(row.Bytes), units.Number(*row.AlgBW), units.Number(*row.BusBW)
+			cells[sizeColumn] = units.Bytes(row.Bytes)
+			cells[algBWColumn] = units.Number(*row.AlgBW)
+			cells[busBWColumn] = units.Number(*row.BusBW)
 		}
 	}
 	return rows

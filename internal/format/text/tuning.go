@@ -13,7 +13,10 @@ import (
 	"ncclbench/internal/verdict/tuning"
 )
 
-// WriteTuning shows each collective's ranges, and the lines to set.
+var tuningColumns = []string{"from", "to", "NCCL's default", "best", "time saved"}
+
+// WriteTuning prints the best setting for each range of sizes of each collective.
+// After each table come the environment variables that apply the recommended settings.
 func WriteTuning(w io.Writer, r *tuning.Report) error {
 	if !r.Measured() {
 		return nil
@@ -21,16 +24,20 @@ func WriteTuning(w io.Writer, r *tuning.Report) error {
 	var out strings.Builder
 	out.WriteString(strings.Join(r.About, "\n") + "\n")
 	for _, outcome := range r.Collectives {
-		fmt.Fprintf(&out, "\n%s: %s tried\n", outcome.Series, units.Count(len(outcome.Tried), "setting"))
+		tried := units.Count(len(outcome.Tried), "setting")
+		fmt.Fprintf(&out, "\n%s: %s tried\n", outcome.Series, tried)
 		var rows [][]string
-		for _, r := range outcome.Ranges {
-			row := []string{units.Bytes(r.From), units.Bytes(r.To), r.Default, "default", "-"}
-			if r.Best != nil {
-				row[3], row[4] = r.Best.String(), fmt.Sprintf("%.1f%%", r.GainPercent)
+		for _, sizes := range outcome.Ranges {
+			best := "default"
+			timeSaved := "-"
+			if sizes.Best != nil {
+				best = sizes.Best.String()
+				timeSaved = fmt.Sprintf("%.1f%%", sizes.GainPercent)
 			}
-			rows = append(rows, row)
+			from, to := units.Bytes(sizes.From), units.Bytes(sizes.To)
+			rows = append(rows, []string{from, to, sizes.Default, best, timeSaved})
 		}
-		if err := Grid(&out, []string{"from", "to", "NCCL's default", "best", "time saved"}, rows); err != nil {
+		if err := Grid(&out, tuningColumns, rows); err != nil {
 			return err
 		}
 		for _, rejected := range outcome.Rejected {
@@ -47,23 +54,32 @@ func WriteTuning(w io.Writer, r *tuning.Report) error {
 	return err
 }
 
+// writeRecommendation prints lines that can be pasted into a shell script.
 func writeRecommendation(out *strings.Builder, r tuning.Recommendation, series result.Series) {
 	byGain := func(a, b tuning.Effect) int { return cmp.Compare(a.GainPercent(), b.GainPercent()) }
-	gains := slices.DeleteFunc(slices.Clone(r.Sizes), func(e tuning.Effect) bool { return !e.Confirmed })
-	best, worst := slices.MaxFunc(gains, byGain), slices.MinFunc(r.Sizes, byGain)
-	fmt.Fprintf(out, "\n# %s saves up to %.1f%% of the time (at %s), ", r.Setting, best.GainPercent(), units.Bytes(best.Bytes))
+	isUnconfirmed := func(effect tuning.Effect) bool { return !effect.Confirmed }
+	confirmed := slices.DeleteFunc(slices.Clone(r.Sizes), isUnconfirmed)
+	best := slices.MaxFunc(confirmed, byGain)
+	worst := slices.MinFunc(r.Sizes, byGain)
+
+	fmt.Fprintf(out, "\n# %s saves up to %.1f%% of the time (at %s). ",
+		r.Setting, best.GainPercent(), units.Bytes(best.Bytes))
 	if worst.GainPercent() < 0 {
-		fmt.Fprintf(out, "and elsewhere costs up to %.1f%% more (at %s).\n", -worst.GainPercent(), units.Bytes(worst.Bytes))
+		fmt.Fprintf(out, "Other sizes take up to %.1f%% longer (at %s).\n",
+			-worst.GainPercent(), units.Bytes(worst.Bytes))
 	} else {
-		out.WriteString("and costs nothing at the other sizes.\n")
+		out.WriteString("No measured size takes longer.\n")
 	}
 	if r.Setting.Channels > 0 {
 		out.WriteString("# NCCL applies the channel count to every collective.\n")
 	}
-	if r.Setting.Algorithm != "" && r.Setting.Algorithm != "Ring" && r.Setting.Algorithm != "Tree" {
-		fmt.Fprintf(out, "# %s lacks some types and operations; this was tried with %s.\n", r.Setting.Algorithm, series)
+	algorithm := r.Setting.Algorithm
+	supportsEverything := algorithm == "" || algorithm == "Ring" || algorithm == "Tree"
+	if !supportsEverything {
+		fmt.Fprintf(out, "# %s does not support every type and operation. It was tested with %s.\n",
+			algorithm, series)
 	}
-	for _, line := range r.Environment {
-		fmt.Fprintf(out, "export %s\n", line)
+	for _, assignment := range r.Environment {
+		fmt.Fprintf(out, "export %s\n", assignment)
 	}
 }

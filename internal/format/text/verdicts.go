@@ -7,21 +7,22 @@ import (
 	"ncclbench/internal/base/units"
 )
 
-// WriteJSON prints a verdict's document, indented for people to read too.
+// WriteJSON prints a verdict as JSON. It is indented, so that people can read it too.
 func WriteJSON(w io.Writer, document any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(document)
 }
 
-// shownItems bounds each list of a verdict that people read. A pull request's comment has a size limit.
-const shownItems = 20
+// maxListItems limits each list in a verdict that people read.
+// One reason is that a comment on a pull request has a size limit.
+const maxListItems = 20
 
-// shortenForPeople cuts a long list of a verdict, and says where to find the rest.
-func shortenForPeople(items []string) []string {
-	short := units.Shorten(items, shownItems)
-	if len(items) > shownItems {
-		short[shownItems] += "; --format json has them all"
+// shortenList shortens a long list in a verdict, and says where to find the rest.
+func shortenList(items []string) []string {
+	short := units.Shorten(items, maxListItems)
+	if len(items) > maxListItems {
+		short[maxListItems] += "; --format json lists them all"
 	}
 	return short
 }

@@ -1,5 +1,3 @@
-// Package text shows results. Every format is a result.View, which serves a live
-// sweep and a saved file alike.
 package text
 
 import (
@@ -10,9 +8,10 @@ import (
 	"ncclbench/internal/result"
 )
 
+// formats maps each value of --format to the function that makes its view.
 var formats = map[string]func(io.Writer) result.View{
 	"table":      newTable,
-	"nccl-tests": newPeerView,
+	"nccl-tests": newNCCLTests,
 	"csv":        newCSV,
 	"markdown":   newMarkdown,
 	"benchfmt":   newBenchfmt,
