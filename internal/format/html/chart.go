@@ -13,15 +13,16 @@ import (
 // Chart plots values against size, on logarithmic axes.
 type Chart struct {
 	Title string
-	// Label writes a value, with its unit.
+	// Label formats a value, with its unit.
 	Label func(float64) string
-	// Linear makes the axis of values linear, and has it include zero.
+	// Linear makes the vertical axis linear. That axis then includes zero.
 	Linear bool
 	Curves []Curve
 	Marks  []Mark
 }
 
-// Curve is a line through points of ascending size. Curves of one Color share a Name.
+// Curve is a line through points of ascending size. Curves with the same Color have the
+// same Name.
 type Curve struct {
 	Name   string
 	Color  int
@@ -47,32 +48,38 @@ type Key struct {
 	Name, Color string
 	// Class lets the style sheet highlight the key's curves.
 	Class int
-	// Y places it under a standalone chart.
+	// Y is the key's vertical position below a chart that is a file of its own.
 	Y int
 }
 
-var palette = []string{"#2f7ed8", "#e8710a", "#1e9e5a", "#d6336c", "#8f5fd7", "#12a5b8", "#a6761d", "#e377c2", "#8a9a00", "#7b8794"}
+// palette has one colour for each of the classes c0 to c9 in style.css.
+var palette = []string{
+	"#2f7ed8", "#e8710a", "#1e9e5a", "#d6336c", "#8f5fd7",
+	"#12a5b8", "#a6761d", "#e377c2", "#8a9a00", "#7b8794",
+}
 
-// The plotting area, in the units of chart.svg.
+// The layout, in SVG coordinates. chart.svg repeats the four edges of the plotting area.
 const (
-	plotLeft, plotRight = 74.0, 540.0
-	plotTop, plotBottom = 34.0, 300.0
-	chartHeight         = 330
-	keyHeight           = 18
+	plotLeft    = 74.0
+	plotRight   = 540.0
+	plotTop     = 34.0
+	plotBottom  = 300.0
+	chartHeight = 330
+	keyHeight   = 18
 )
 
-// Drawing is a chart laid out for its template.
+// Drawing is a Chart in SVG coordinates, ready for the template chart.svg.
 type Drawing struct {
 	Title          string
 	Height         int
 	XTicks, YTicks []Tick
 	Lines          []Line
 	Shades         []Shade
-	// Keys is set for a chart that stands alone.
+	// Keys is the legend. It is set only for a chart that is a file of its own.
 	Keys []Key
 }
 
-// Line is a curve laid out.
+// Line is a Curve in SVG coordinates.
 type Line struct {
 	Key
 	Dashed     bool
@@ -80,13 +87,13 @@ type Line struct {
 	Dots       []Dot
 }
 
-// Dot is a point laid out.
+// Dot is a Point in SVG coordinates, with its tooltip.
 type Dot struct {
 	X, Y float64
 	Tip  string
 }
 
-// Shade is a mark laid out.
+// Shade is a Mark in SVG coordinates.
 type Shade struct {
 	Mark
 	X, Width float64
@@ -97,10 +104,14 @@ func (c Chart) WriteSVG(w io.Writer) error {
 	d := c.Draw()
 	d.Keys = c.keys()
 	d.Height += keyHeight * len(d.Keys)
-	if slices.ContainsFunc(c.Curves, func(curve Curve) bool { return curve.Dashed }) {
+	if c.hasDashed() {
 		d.Title += " (dashed: in-place)"
 	}
 	return render(w, "chart.svg", d)
+}
+
+func (c Chart) hasDashed() bool {
+	return slices.ContainsFunc(c.Curves, func(curve Curve) bool { return curve.Dashed })
 }
 
 func (c Curve) key() Key {
@@ -108,21 +119,25 @@ func (c Curve) key() Key {
 	return Key{Name: c.Name, Color: palette[class], Class: class}
 }
 
+// keys returns the legend, which has one entry for each Color.
 func (c Chart) keys() []Key {
 	var keys []Key
 	seen := map[int]bool{}
 	for _, curve := range c.Curves {
-		if key := curve.key(); !seen[curve.Color] {
-			key.Y = chartHeight + keyHeight*len(keys) + 6
-			seen[curve.Color], keys = true, append(keys, key)
+		if seen[curve.Color] {
+			continue
 		}
+		seen[curve.Color] = true
+		key := curve.key()
+		key.Y = chartHeight + keyHeight*len(keys) + 6
+		keys = append(keys, key)
 	}
 	return keys
 }
 
-// Draw lays the chart out.
+// Draw converts the chart to SVG coordinates.
 func (c Chart) Draw() Drawing {
-	const mostDots = 1500 // more only hide the lines, and slow the browser
+	const maxDots = 1500 // More dots would hide the lines and slow the browser.
 	var points []Point
 	for _, curve := range c.Curves {
 		points = append(points, curve.Points...)
@@ -131,38 +146,49 @@ func (c Chart) Draw() Drawing {
 	if len(points) == 0 {
 		return d
 	}
-	x, y := sizeAxis(points), valueAxis(points, c.Linear, c.Label)
-	d.XTicks, d.YTicks = x.ticks, y.ticks
+	xAxis := sizeAxis(points)
+	yAxis := valueAxis(points, c.Linear, c.Label)
+	d.XTicks = xAxis.ticks
+	d.YTicks = yAxis.ticks
+	withDots := len(points) <= maxDots
 	for _, curve := range c.Curves {
-		d.Lines = append(d.Lines, c.drawCurve(curve, x, y, len(points) <= mostDots))
+		d.Lines = append(d.Lines, c.drawCurve(curve, xAxis, yAxis, withDots))
 	}
 	for _, mark := range c.Marks {
-		from := max(plotLeft, x.place(float64(mark.MinBytes)/math.Sqrt2))
-		to := min(plotRight, x.place(float64(mark.MaxBytes)*math.Sqrt2))
-		d.Shades = append(d.Shades, Shade{mark, from, math.Round(to - from)})
+		// Each side is extended by half a doubling, so that a mark of a single size has a width.
+		left := max(plotLeft, xAxis.coordinate(float64(mark.MinBytes)/math.Sqrt2))
+		right := min(plotRight, xAxis.coordinate(float64(mark.MaxBytes)*math.Sqrt2))
+		d.Shades = append(d.Shades, Shade{Mark: mark, X: left, Width: math.Round(right - left)})
 	}
 	return d
 }
 
-func (c Chart) drawCurve(curve Curve, x, y axis, withDots bool) Line {
+func (c Chart) drawCurve(curve Curve, xAxis, yAxis axis, withDots bool) Line {
 	line := Line{Key: curve.key(), Dashed: curve.Dashed}
-	var path, upper, lower []string
+	var path, upperEdge, lowerEdge []string
 	for _, p := range curve.Points {
-		at := func(value float64) string { return fmt.Sprintf("%g,%g", x.place(float64(p.Bytes)), y.place(value)) }
-		path, upper, lower = append(path, at(p.Value)), append(upper, at(p.High)), append(lower, at(p.Low))
+		x := xAxis.coordinate(float64(p.Bytes))
+		vertex := func(value float64) string {
+			return fmt.Sprintf("%g,%g", x, yAxis.coordinate(value))
+		}
+		path = append(path, vertex(p.Value))
+		upperEdge = append(upperEdge, vertex(p.High))
+		lowerEdge = append(lowerEdge, vertex(p.Low))
 		if withDots {
-			line.Dots = append(line.Dots, Dot{x.place(float64(p.Bytes)), y.place(p.Value), c.tip(curve, p)})
+			dot := Dot{X: x, Y: yAxis.coordinate(p.Value), Tip: c.tooltip(curve, p)}
+			line.Dots = append(line.Dots, dot)
 		}
 	}
 	line.Path = strings.Join(path, " ")
-	if !slices.Equal(upper, lower) {
-		slices.Reverse(lower)
-		line.Band = strings.Join(append(upper, lower...), " ")
+	if !slices.Equal(upperEdge, lowerEdge) {
+		// The band is a polygon that runs along the upper edge, and back along the lower edge.
+		slices.Reverse(lowerEdge)
+		line.Band = strings.Join(append(upperEdge, lowerEdge...), " ")
 	}
 	return line
 }
 
-func (c Chart) tip(curve Curve, p Point) string {
+func (c Chart) tooltip(curve Curve, p Point) string {
 	tip := fmt.Sprintf("%s\n%s: %s", curve.Name, units.Bytes(p.Bytes), c.Label(p.Value))
 	if p.Low < p.High {
 		tip += fmt.Sprintf(" (%s to %s)", c.Label(p.Low), c.Label(p.High))

@@ -9,71 +9,120 @@ import (
 	"ncclbench/internal/verdict/compare"
 )
 
-var tones = map[compare.Verdict]Tone{compare.Regression: Bad, compare.Inconclusive: Unsure, compare.Faster: Good}
-
-// Comparison returns the page that shows both sides, and marks what does not pass.
-func Comparison(c *compare.Comparison) *Page {
-	p := &Page{Title: "ncclbench compare", Headline: c.Headline(), Tone: tones[c.Verdict], Lines: append(c.Sides(),
-		"A line is a side's median launch and its band is their range. Red sizes regressed; amber ones are inconclusive.")}
-	if c.Verdict.Passes() {
-		p.Tone = Good
-	}
-	for _, section := range text.ComparisonSections(c) {
-		p.Sections = append(p.Sections, Section{Title: section.Title, Items: section.Items})
-	}
-	p.Sections = slices.Concat(p.Sections, comparedSeries(c), describeLaunches(slices.Concat(c.Baseline.Launches, c.Candidate.Launches)))
-	return p
+var verdictTones = map[compare.Verdict]Tone{
+	compare.Regression:   Bad,
+	compare.Inconclusive: Unsure,
+	compare.Faster:       Good,
 }
 
-// comparedSeries returns a section for each series, those with marks first.
+const comparisonHelp = "Each line is the median of the baseline's or the candidate's launches. " +
+	"Its band is the range of those launches. " +
+	"Red sizes regressed, and amber sizes are inconclusive."
+
+// Comparison returns the page that shows the baseline and the candidate together.
+// It marks the sizes that do not pass.
+func Comparison(c *compare.Comparison) *Page {
+	page := &Page{
+		Title:    "ncclbench compare",
+		Headline: c.Headline(),
+		Tone:     verdictTones[c.Verdict],
+		Lines:    append(c.Sides(), comparisonHelp),
+	}
+	if c.Verdict.Passes() {
+		page.Tone = Good
+	}
+	for _, section := range text.ComparisonSections(c) {
+		page.Sections = append(page.Sections, Section{Title: section.Title, Items: section.Items})
+	}
+	launches := slices.Concat(c.Baseline.Launches, c.Candidate.Launches)
+	page.Sections = slices.Concat(page.Sections, comparedSeries(c), describeLaunches(launches))
+	return page
+}
+
+// comparedSeries returns a section for each series. The series that do not pass come first.
 func comparedSeries(c *compare.Comparison) []Section {
 	var plots plotter
 	plots.add("baseline", result.Runs(c.Baseline.Launches)...)
 	plots.add("candidate", result.Runs(c.Candidate.Launches)...)
+
+	// The table's first column names the series. It is dropped, since the section's title does too.
 	header, cells := c.Table()
-	rows, marks := map[result.Series][]Row{}, map[result.Series][]Mark{}
-	for i, f := range c.Findings {
-		rows[f.Series] = append(rows[f.Series], Row{cells[i][1:], tones[f.Verdict]})
-		if !f.Verdict.Passes() {
-			marks[f.Series] = append(marks[f.Series], Mark{f.MinBytes, f.MaxBytes, tones[f.Verdict], f.String()})
+	rows := map[result.Series][]Row{}
+	marks := map[result.Series][]Mark{}
+	for i, finding := range c.Findings {
+		series := finding.Series
+		tone := verdictTones[finding.Verdict]
+		rows[series] = append(rows[series], Row{Cells: cells[i][1:], Tone: tone})
+		if !finding.Verdict.Passes() {
+			marks[series] = append(marks[series], Mark{
+				MinBytes: finding.MinBytes,
+				MaxBytes: finding.MaxBytes,
+				Tone:     tone,
+				Note:     finding.String(),
+			})
 		}
 	}
-	slices.SortStableFunc(plots.series, func(a, b result.Series) int { return min(1, len(marks[b])) - min(1, len(marks[a])) })
+
+	var marked, unmarked []result.Series
+	for _, series := range plots.series {
+		if len(marks[series]) > 0 {
+			marked = append(marked, series)
+		} else {
+			unmarked = append(unmarked, series)
+		}
+	}
+
 	var sections []Section
-	for i, series := range plots.series {
+	for i, series := range slices.Concat(marked, unmarked) {
 		bandwidth, time := plots.charts(series)
-		section := Section{Title: series.String(), Folded: i >= openSeries, Charts: []Chart{bandwidth, time, changeChart(time)}}
+		section := Section{
+			Title:  series.String(),
+			Folded: i >= maxUnfoldedSeries,
+			Charts: []Chart{bandwidth, time, changeChart(time)},
+		}
 		for n := range section.Charts {
 			section.Charts[n].Marks = marks[series]
 		}
 		if len(rows[series]) > 0 {
-			section.Tables = []Table{{header[1:], rows[series]}}
+			section.Tables = []Table{{Header: header[1:], Rows: rows[series]}}
 		}
 		sections = append(sections, section)
 	}
 	return sections
 }
 
-// changeChart redraws times against the baseline's, as 10% is too small to see on an axis of decades.
+// changeChart redraws a chart of times as percentage changes from the baseline.
+// A change of 10% is too small to see on an axis that spans several powers of ten.
 func changeChart(time Chart) Chart {
-	type spot struct {
+	// comparedSeries adds the baseline first, so the baseline's curves come first, in colour 0.
+	const baselineColor = 0
+	type pointID struct {
 		dashed bool
 		bytes  int64
 	}
-	chart := Chart{Title: "Time against the baseline", Linear: true, Label: func(v float64) string { return fmt.Sprintf("%+.1f%%", v) }}
-	baseline := map[spot]float64{}
-	for _, curve := range time.Curves { // the baseline's come first
-		var points []Point
+	chart := Chart{
+		Title:  "Change in time from the baseline",
+		Linear: true,
+		Label:  func(percent float64) string { return fmt.Sprintf("%+.1f%%", percent) },
+	}
+	baselineTimes := map[pointID]float64{}
+	for _, curve := range time.Curves {
+		var changes []Point
 		for _, p := range curve.Points {
-			at := spot{curve.Dashed, p.Bytes}
-			if curve.Color == 0 {
-				baseline[at] = p.Value
+			id := pointID{dashed: curve.Dashed, bytes: p.Bytes}
+			if curve.Color == baselineColor {
+				baselineTimes[id] = p.Value
 			}
-			if base := baseline[at]; base > 0 {
-				points = append(points, Point{p.Bytes, 100 * (p.Value/base - 1), 100 * (p.Low/base - 1), 100 * (p.High/base - 1)})
+			if baseline := baselineTimes[id]; baseline > 0 {
+				changes = append(changes, Point{
+					Bytes: p.Bytes,
+					Value: 100 * (p.Value/baseline - 1),
+					Low:   100 * (p.Low/baseline - 1),
+					High:  100 * (p.High/baseline - 1),
+				})
 			}
 		}
-		curve.Points = points
+		curve.Points = changes
 		chart.Curves = append(chart.Curves, curve)
 	}
 	return chart

@@ -10,28 +10,36 @@ import (
 	"ncclbench/internal/result"
 )
 
-// group is the runs that are drawn in one colour, with their rows that moved data.
-type group struct {
+// runSet is one or more runs that are drawn in one colour.
+type runSet struct {
 	name string
-	rows map[curveID]map[int64][]*result.Row
+	// curves has only the rows that moved data.
+	curves map[curveID]rowsBySize
 }
 
 type curveID struct {
-	result.Series
-	result.Placement
+	series    result.Series
+	placement result.Placement
 }
 
-// plotter collects groups, and the order in which their series first appear.
+// rowsBySize has the rows of one curve. A size has one row from each run and cycle.
+type rowsBySize map[int64][]*result.Row
+
+var placements = []result.Placement{result.OutOfPlace, result.InPlace}
+
+// plotter collects sets of runs, and makes charts of them.
 type plotter struct {
-	groups []group
-	series []result.Series
-	seen   map[result.Series]bool
+	sets []runSet
+	// series lists each series once, in order of first appearance.
+	series     []result.Series
+	seenSeries map[result.Series]bool
 }
 
+// add adds runs as one set, which gets the next colour.
 func (p *plotter) add(name string, runs ...*result.Run) {
-	g := group{name, map[curveID]map[int64][]*result.Row{}}
-	if p.seen == nil {
-		p.seen = map[result.Series]bool{}
+	set := runSet{name: name, curves: map[curveID]rowsBySize{}}
+	if p.seenSeries == nil {
+		p.seenSeries = map[result.Series]bool{}
 	}
 	for _, run := range runs {
 		for i := range run.Results {
@@ -39,45 +47,53 @@ func (p *plotter) add(name string, runs ...*result.Run) {
 			if !row.Moved() {
 				continue
 			}
-			if !p.seen[row.Series] {
-				p.seen[row.Series], p.series = true, append(p.series, row.Series)
+			if !p.seenSeries[row.Series] {
+				p.seenSeries[row.Series] = true
+				p.series = append(p.series, row.Series)
 			}
-			id := curveID{row.Series, row.Placement}
-			if g.rows[id] == nil {
-				g.rows[id] = map[int64][]*result.Row{}
+			id := curveID{series: row.Series, placement: row.Placement}
+			if set.curves[id] == nil {
+				set.curves[id] = rowsBySize{}
 			}
-			g.rows[id][row.Bytes] = append(g.rows[id][row.Bytes], row)
+			set.curves[id][row.Bytes] = append(set.curves[id][row.Bytes], row)
 		}
 	}
-	p.groups = append(p.groups, g)
+	p.sets = append(p.sets, set)
 }
 
-// charts returns a series' bandwidth and time.
+// charts returns the bandwidth chart and the time chart of a series.
 func (p *plotter) charts(series result.Series) (bandwidth, time Chart) {
-	bandwidth = Chart{Title: "Bus bandwidth", Label: rate}
+	bandwidth = Chart{Title: "Bus bandwidth", Label: formatBandwidth}
 	time = Chart{Title: "Time of one operation", Label: units.Micros}
-	pick := func(row *result.Row) float64 { return *row.BusBW }
-	if !p.hasBus(series) {
-		bandwidth.Title, pick = "Algorithm bandwidth (busbw is zero)", func(row *result.Row) float64 { return *row.AlgBW }
+	bandwidthOf := func(row *result.Row) float64 { return *row.BusBW }
+	if !p.hasBusBW(series) {
+		bandwidth.Title = "Algorithm bandwidth (busbw is zero)"
+		bandwidthOf = func(row *result.Row) float64 { return *row.AlgBW }
 	}
-	for color, g := range p.groups {
-		solid := true // a run with only in-place rows must not vanish with the switch
-		for _, placement := range []result.Placement{result.OutOfPlace, result.InPlace} {
-			if sizes := g.rows[curveID{series, placement}]; len(sizes) > 0 {
-				times := timePoints(sizes)
-				time.Curves = append(time.Curves, Curve{g.name, color, !solid, times})
-				bandwidth.Curves = append(bandwidth.Curves, Curve{g.name, color, !solid, ratePoints(times, sizes, pick)})
-				solid = false
+	for color, set := range p.sets {
+		// The first curve of a set is solid, even if it is in place. Otherwise a run with only
+		// in-place rows would vanish when the reader hides the dashed curves.
+		dashed := false
+		for _, placement := range placements {
+			rows := set.curves[curveID{series: series, placement: placement}]
+			if len(rows) == 0 {
+				continue
 			}
+			curve := Curve{Name: set.name, Color: color, Dashed: dashed, Points: timePoints(rows)}
+			time.Curves = append(time.Curves, curve)
+			curve.Points = bandwidthPoints(curve.Points, rows, bandwidthOf)
+			bandwidth.Curves = append(bandwidth.Curves, curve)
+			dashed = true
 		}
 	}
 	return bandwidth, time
 }
 
-func (p *plotter) hasBus(series result.Series) bool {
-	for _, g := range p.groups {
-		for _, placement := range []result.Placement{result.OutOfPlace, result.InPlace} {
-			for _, rows := range g.rows[curveID{series, placement}] {
+// hasBusBW reports whether any size of the series has a busbw above zero.
+func (p *plotter) hasBusBW(series result.Series) bool {
+	for _, set := range p.sets {
+		for _, placement := range placements {
+			for _, rows := range set.curves[curveID{series: series, placement: placement}] {
 				if *rows[0].BusBW > 0 {
 					return true
 				}
@@ -87,43 +103,65 @@ func (p *plotter) hasBus(series result.Series) bool {
 	return false
 }
 
-// timePoints bands a lone row by its own interval, and several by their range.
-func timePoints(sizes map[int64][]*result.Row) []Point {
+// timePoints returns the median time of each size. If a size has several rows, its band is the
+// range of their times. If a size has one row, its band is that row's confidence interval.
+func timePoints(bySize rowsBySize) []Point {
 	var points []Point
-	for _, bytes := range slices.Sorted(maps.Keys(sizes)) {
-		rows := sizes[bytes]
+	for _, bytes := range slices.Sorted(maps.Keys(bySize)) {
+		rows := bySize[bytes]
 		times := make([]float64, len(rows))
 		for i, row := range rows {
 			times[i] = row.Time
 		}
-		point := Point{bytes, stats.Median(times), slices.Min(times), slices.Max(times)}
-		if only := rows[0]; len(rows) == 1 && only.Low > 0 {
-			point.Low, point.High = min(only.Low, only.Time), max(only.High, only.Time)
+		point := Point{
+			Bytes: bytes,
+			Value: stats.Median(times),
+			Low:   slices.Min(times),
+			High:  slices.Max(times),
+		}
+		if len(rows) == 1 && rows[0].Low > 0 {
+			point.Low = min(rows[0].Low, rows[0].Time)
+			point.High = max(rows[0].High, rows[0].Time)
 		}
 		points = append(points, point)
 	}
 	return points
 }
 
-// ratePoints turns times into bandwidths. A text log rounds small bandwidths to
-// 0.00, so those take the factor from size over time from the curve's best row.
-func ratePoints(times []Point, sizes map[int64][]*result.Row, pick func(*result.Row) float64) []Point {
-	best := slices.MaxFunc(times, func(a, b Point) int { return cmp.Compare(pick(sizes[a.Bytes][0]), pick(sizes[b.Bytes][0])) })
+// bandwidthPoints turns times into bandwidths.
+//
+// A bandwidth is a factor times size over time, and the factor is recovered from a row. A text log
+// rounds small bandwidths, even to 0.00, which spoils that factor. So a size below 1 GB/s takes its
+// factor from the row with the curve's highest bandwidth.
+func bandwidthPoints(
+	times []Point, rows rowsBySize, bandwidthOf func(*result.Row) float64,
+) []Point {
+	rowAt := func(p Point) *result.Row { return rows[p.Bytes][0] }
+	fastest := slices.MaxFunc(times, func(a, b Point) int {
+		return cmp.Compare(bandwidthOf(rowAt(a)), bandwidthOf(rowAt(b)))
+	})
 	var points []Point
-	for _, t := range times {
-		row := sizes[t.Bytes][0]
-		if pick(row) < 1 {
-			row = sizes[best.Bytes][0]
+	for _, time := range times {
+		row := rowAt(time)
+		if bandwidthOf(row) < 1 {
+			row = rowAt(fastest)
 		}
-		if work := pick(row) * row.Time / float64(row.Bytes) * float64(t.Bytes); work > 0 {
-			points = append(points, Point{t.Bytes, work / t.Value, work / t.High, work / t.Low})
+		factor := bandwidthOf(row) * row.Time / float64(row.Bytes)
+		traffic := factor * float64(time.Bytes)
+		if traffic > 0 {
+			points = append(points, Point{
+				Bytes: time.Bytes,
+				Value: traffic / time.Value,
+				Low:   traffic / time.High,
+				High:  traffic / time.Low,
+			})
 		}
 	}
 	return points
 }
 
-// rate writes a bandwidth given in GB/s, in the unit that suits it.
-func rate(value float64) string {
+// formatBandwidth formats a bandwidth given in GB/s, in the unit that suits it.
+func formatBandwidth(value float64) string {
 	switch {
 	case value < 1e-3:
 		return units.Number(value*1e6) + " kB/s"

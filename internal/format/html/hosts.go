@@ -1,7 +1,6 @@
 package html
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -17,77 +16,104 @@ type host struct {
 	name  string
 	ranks []int
 	gpus  []string
-	// times has the host's slowest rank in each timed row, or 0 if it took no part.
+	// times has the time of the host's slowest rank in each row that has rank times.
+	// The time is 0 for a row in which the host took no part.
 	times []float64
 }
 
-// hostSection lists a run's hosts, with their own times if the run recorded each rank's.
+// notableSlowdown is how much slower than the median host a host must be to be highlighted.
+const notableSlowdown = 0.05
+
+// hostSection lists a run's hosts. It shows their times too, if the run recorded each rank's time.
 func hostSection(run *result.Run) Section {
 	if len(run.Ranks) == 0 {
 		return Section{Caption: "This run does not record its hosts."}
 	}
-	hosts, rows := timeHosts(run)
-	t := Table{Header: []string{"host", "ranks", "GPU"}}
+	rows := rowsWithRankTimes(run)
+	hosts := gatherHosts(run, rows)
+	table := Table{Header: []string{"host", "ranks", "GPU"}}
 	for _, h := range hosts {
-		t.Rows = append(t.Rows, Row{Cells: []string{h.name, units.Ranks(h.ranks), strings.Join(slices.Compact(h.gpus), ", ")}})
+		gpus := strings.Join(slices.Compact(h.gpus), ", ")
+		table.Rows = append(table.Rows, Row{Cells: []string{h.name, units.Ranks(h.ranks), gpus}})
 	}
 	if len(rows) == 0 {
-		return Section{Caption: "This run does not record each rank's time.", Tables: []Table{t}}
+		return Section{
+			Caption: "This run does not record each rank's time.",
+			Tables:  []Table{table},
+		}
 	}
-	for _, at := range slices.Compact([]int{0, largestOf(rows)}) {
-		t.Header = append(t.Header, units.Bytes(rows[at].Bytes))
+
+	// Show the first size and the largest size, which may be the same.
+	for _, index := range slices.Compact([]int{0, indexOfLargest(rows)}) {
+		table.Header = append(table.Header, units.Bytes(rows[index].Bytes))
 		for i, h := range hosts {
-			t.Rows[i].Cells = append(t.Rows[i].Cells, timeOrDash(h.times[at]))
+			table.Rows[i].Cells = append(table.Rows[i].Cells, timeOrDash(h.times[index]))
 		}
 	}
-	t.Header = append(t.Header, "all rows, against the median host")
-	const notable = 0.05
-	for i, change := range againstMedian(hosts) {
-		t.Rows[i].Cells = append(t.Rows[i].Cells, fmt.Sprintf("%+.1f%%", 100*change))
-		if change > notable {
-			t.Rows[i].Tone = Unsure
+	table.Header = append(table.Header, "time compared with the median host (all rows)")
+	for i, slowdown := range slowdownsFromMedian(hosts) {
+		table.Rows[i].Cells = append(table.Rows[i].Cells, fmt.Sprintf("%+.1f%%", 100*slowdown))
+		if slowdown > notableSlowdown {
+			table.Rows[i].Tone = Unsure
 		}
 	}
-	return Section{Tables: []Table{t}, Caption: "Each host's slowest rank, in " + rows[0].Series.String() +
-		". Ranks wait for each other, so a slow host can hide here; ncclbench diagnose tests hosts apart."}
+	caption := fmt.Sprintf("The times are those of each host's slowest rank in %s. "+
+		"Ranks wait for each other, so a slow host may not stand out here. "+
+		"To find a slow host, run ncclbench diagnose.", rows[0].Series)
+	return Section{Caption: caption, Tables: []Table{table}}
 }
 
-// timeHosts returns the hosts, and the rows that their times stand for.
-func timeHosts(run *result.Run) (hosts []*host, rows []*result.Row) {
+// rowsWithRankTimes returns the rows that moved data and have a time for each rank of their group.
+func rowsWithRankTimes(run *result.Run) (rows []*result.Row) {
 	groups := run.Groups()
 	for i := range run.Results {
-		if row := &run.Results[i]; row.Moved() && len(row.RankTimes) > 0 && len(row.RankTimes) == len(groups[row.Group]) {
+		row := &run.Results[i]
+		hasEveryRank := len(row.RankTimes) > 0 && len(row.RankTimes) == len(groups[row.Group])
+		if row.Moved() && hasEveryRank {
 			rows = append(rows, row)
 		}
 	}
-	byMachine, byRank := map[result.Machine]*host{}, map[int]*host{}
-	for _, rank := range run.Ranks {
-		key := rank.Machine()
-		if byMachine[key] == nil {
-			byMachine[key] = &host{name: rank.Host, times: make([]float64, len(rows))}
-			hosts = append(hosts, byMachine[key])
-		}
-		h := byMachine[key]
-		byRank[rank.Rank], h.ranks = h, append(h.ranks, rank.Rank)
-		h.gpus = append(h.gpus, cmp.Or(rank.GPU, &result.GPU{}).Name)
-	}
-	for i, row := range rows {
-		for n, rank := range groups[row.Group] {
-			h := byRank[rank.Rank]
-			h.times[i] = max(h.times[i], float64(row.RankTimes[n]))
-		}
-	}
-	return hosts, rows
+	return rows
 }
 
-// largestOf returns the index of the largest size on the first row's curve.
-func largestOf(rows []*result.Row) (at int) {
+// gatherHosts returns the run's hosts, each with its times in the given rows.
+func gatherHosts(run *result.Run, rows []*result.Row) (hosts []*host) {
+	byMachine := map[result.Machine]*host{}
+	byRank := map[int]*host{}
+	for _, rank := range run.Ranks {
+		h := byMachine[rank.Machine()]
+		if h == nil {
+			h = &host{name: rank.Host, times: make([]float64, len(rows))}
+			byMachine[rank.Machine()] = h
+			hosts = append(hosts, h)
+		}
+		byRank[rank.Rank] = h
+		h.ranks = append(h.ranks, rank.Rank)
+		gpuName := ""
+		if rank.GPU != nil {
+			gpuName = rank.GPU.Name
+		}
+		h.gpus = append(h.gpus, gpuName)
+	}
+	groups := run.Groups()
 	for i, row := range rows {
-		if row.Series == rows[0].Series && row.Placement == rows[0].Placement && row.Bytes > rows[at].Bytes {
-			at = i
+		for rankInGroup, rank := range groups[row.Group] {
+			h := byRank[rank.Rank]
+			h.times[i] = max(h.times[i], float64(row.RankTimes[rankInGroup]))
 		}
 	}
-	return at
+	return hosts
+}
+
+// indexOfLargest finds the largest size that has the series and placement of the first row.
+func indexOfLargest(rows []*result.Row) (largest int) {
+	for i, row := range rows {
+		onFirstCurve := row.Series == rows[0].Series && row.Placement == rows[0].Placement
+		if onFirstCurve && row.Bytes > rows[largest].Bytes {
+			largest = i
+		}
+	}
+	return largest
 }
 
 func timeOrDash(micros float64) string {
@@ -97,9 +123,11 @@ func timeOrDash(micros float64) string {
 	return units.Micros(micros)
 }
 
-// againstMedian returns how much slower each host is than the median host, as a geometric mean over rows.
-func againstMedian(hosts []*host) []float64 {
-	sums, counts := make([]float64, len(hosts)), make([]float64, len(hosts))
+// slowdownsFromMedian returns how much slower each host is than the median host, as a fraction.
+// Each fraction is a geometric mean over the rows in which the host took part.
+func slowdownsFromMedian(hosts []*host) []float64 {
+	logSums := make([]float64, len(hosts))
+	counts := make([]float64, len(hosts))
 	for row := range hosts[0].times {
 		var times []float64
 		for _, h := range hosts {
@@ -113,12 +141,14 @@ func againstMedian(hosts []*host) []float64 {
 		median := stats.Median(times)
 		for i, h := range hosts {
 			if h.times[row] > 0 {
-				sums[i], counts[i] = sums[i]+math.Log(h.times[row]/median), counts[i]+1
+				logSums[i] += math.Log(h.times[row] / median)
+				counts[i]++
 			}
 		}
 	}
-	for i := range sums {
-		sums[i] = math.Expm1(sums[i] / max(1, counts[i]))
+	slowdowns := make([]float64, len(hosts))
+	for i := range hosts {
+		slowdowns[i] = math.Expm1(logSums[i] / max(1, counts[i]))
 	}
-	return sums
+	return slowdowns
 }

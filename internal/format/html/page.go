@@ -1,10 +1,3 @@
-// Package html writes results as one HTML file that needs no network and no
-// script. A Page is plain data, which html/template escapes; Report and
-// Comparison build the pages of those commands.
-//
-// Charts are inline SVG from a template. That gives each point a tooltip and lets
-// the style sheet theme and highlight them, and it keeps a plotting library's
-// embedded fonts out of a binary that every rank loads.
 package html
 
 import (
@@ -13,11 +6,10 @@ import (
 	"errors"
 	"html/template"
 	"io"
-	"slices"
 	"sync"
 )
 
-// Tone colours a verdict.
+// Tone is the colour of a verdict. Its value is a class in style.css.
 type Tone string
 
 // The tones. The zero value is neutral.
@@ -31,7 +23,7 @@ const (
 // Page is a whole document.
 type Page struct {
 	Title string
-	// Headline, if set, is a verdict in the given tone.
+	// Headline, if set, is the verdict. Tone is its colour.
 	Headline string
 	Tone     Tone
 	Lines    []string
@@ -40,10 +32,10 @@ type Page struct {
 	HideDashed bool
 }
 
-// Section is a heading and whichever of the other parts are set, in this order.
+// Section is a heading with its content. The parts that are set appear in the order of the fields.
 type Section struct {
 	Title string
-	// Folded sections open on a click.
+	// Folded hides the content until the reader clicks the heading.
 	Folded  bool
 	Caption string
 	Items   []string
@@ -69,17 +61,20 @@ type Row struct {
 var files embed.FS
 
 // templates are parsed on first use, since most launches write no page.
-var templates = sync.OnceValue(func() *template.Template { return template.Must(template.ParseFS(files, "*")) })
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.ParseFS(files, "*"))
+})
 
 // Write writes the page as HTML.
 func (p *Page) Write(w io.Writer) error { return render(w, "page.html", p) }
 
 func render(w io.Writer, name string, data any) error {
 	out := bufio.NewWriter(w)
-	return errors.Join(templates().ExecuteTemplate(out, name, data), out.Flush())
+	err := templates().ExecuteTemplate(out, name, data)
+	return errors.Join(err, out.Flush())
 }
 
-// Legend returns a key to the curves of the section's first chart.
+// Legend returns the legend of the section's first chart, which serves all of its charts.
 func (s Section) Legend() []Key {
 	if len(s.Charts) == 0 {
 		return nil
@@ -87,11 +82,11 @@ func (s Section) Legend() []Key {
 	return s.Charts[0].keys()
 }
 
-// HasDashed reports whether the page needs its switch for in-place curves.
+// HasDashed reports whether the page needs the checkbox that hides in-place curves.
 func (p *Page) HasDashed() bool {
 	for _, section := range p.Sections {
 		for _, chart := range section.Charts {
-			if slices.ContainsFunc(chart.Curves, func(c Curve) bool { return c.Dashed }) {
+			if chart.hasDashed() {
 				return true
 			}
 		}

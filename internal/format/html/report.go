@@ -2,11 +2,8 @@ package html
 
 import (
 	"errors"
-	"fmt"
 	"io"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"ncclbench/internal/base/units"
@@ -14,18 +11,23 @@ import (
 	"ncclbench/internal/result"
 )
 
-// openSeries is how many series start unfolded; a browser draws a folded chart only when it is opened.
-const openSeries = 14
+// maxUnfoldedSeries is how many series start unfolded. A browser draws a folded chart only when
+// the reader opens it, so folding keeps a long page fast.
+const maxUnfoldedSeries = 14
 
-// Report returns the page that overlays the launches.
+const reportHelp = "Both axes are logarithmic. " +
+	"The band around a line is the confidence interval of each median. " +
+	"If a run has several cycles, the band is their range. " +
+	"Point at a dot to see its values, or at a name in the legend to highlight that run."
+
+// Report returns the page that draws all the launches on the same charts.
 func Report(launches []result.Launch) *Page {
-	p := &Page{Title: "ncclbench report", HideDashed: len(launches) > 2, Lines: []string{
-		"Both axes are logarithmic. A band is the interval of a row's median, or the range of its cycles. " +
-			"Point at a dot for its figures, and at a name to pick out its run.",
-	}}
+	page := &Page{Title: "ncclbench report", HideDashed: len(launches) > 2}
 	if len(launches) == 1 {
-		p.Lines = append(text.Header(launches[0].Run), p.Lines...)
+		page.Lines = text.Header(launches[0].Run)
 	}
+	page.Lines = append(page.Lines, reportHelp)
+
 	var failed []string
 	for _, launch := range launches {
 		if launch.Status != result.OK {
@@ -33,18 +35,24 @@ func Report(launches []result.Launch) *Page {
 		}
 	}
 	if len(failed) > 0 {
-		p.Headline, p.Tone = units.List(failed, 3), Bad
+		page.Headline = units.List(failed, 3)
+		page.Tone = Bad
 	}
+
 	plots := plotLaunches(launches)
 	for i, series := range plots.series {
 		bandwidth, time := plots.charts(series)
-		p.Sections = append(p.Sections, Section{Title: series.String(), Folded: i >= openSeries, Charts: []Chart{bandwidth, time}})
+		page.Sections = append(page.Sections, Section{
+			Title:  series.String(),
+			Folded: i >= maxUnfoldedSeries,
+			Charts: []Chart{bandwidth, time},
+		})
 	}
-	p.Sections = append(p.Sections, describeLaunches(launches)...)
-	return p
+	page.Sections = append(page.Sections, describeLaunches(launches)...)
+	return page
 }
 
-// WriteFirstChart writes, as an SVG file, the bandwidth chart of the launches' first series.
+// WriteFirstChart writes the bandwidth chart of the launches' first series as an SVG file.
 func WriteFirstChart(w io.Writer, launches []result.Launch) error {
 	plots := plotLaunches(launches)
 	if len(plots.series) == 0 {
@@ -64,85 +72,16 @@ func plotLaunches(launches []result.Launch) *plotter {
 	return &plots
 }
 
-// commonFolder returns the folders with which every source starts, which a legend can do without.
+// commonFolder returns the folder that all the sources are in, so that a legend can leave it out.
 func commonFolder(launches []result.Launch) (folder string) {
 	for i, launch := range launches {
 		if i == 0 {
 			folder, _ = filepath.Split(launch.Source)
 		}
 		for !strings.HasPrefix(launch.Source, folder) {
+			// Drop the final slash, so that Split returns the parent folder.
 			folder, _ = filepath.Split(folder[:len(folder)-1])
 		}
 	}
 	return folder
-}
-
-// describeLaunches returns an overview, the settings side by side, and each launch's hosts.
-func describeLaunches(launches []result.Launch) []Section {
-	sections := []Section{{Title: "Runs", Tables: []Table{overview(launches)}}}
-	if settings := settingsTable(launches); len(settings.Rows) > 0 {
-		sections = append(sections, Section{Title: "Settings", Caption: "Those that differ between runs are marked.", Tables: []Table{settings}})
-	}
-	for i, launch := range launches {
-		section := hostSection(launch.Run)
-		section.Title, section.Folded = fmt.Sprintf("Hosts of run %d: %s", i+1, launch.Source), len(launches) > 1
-		if section.Items = launch.Notes; len(launches) > 1 {
-			section.Items = append(text.Header(launch.Run), launch.Notes...)
-		}
-		sections = append(sections, section)
-	}
-	return sections
-}
-
-func overview(launches []result.Launch) Table {
-	t := Table{Header: []string{"run", "source", "status", "backend", "NCCL", "ranks", "hosts", "rows", "data"}}
-	for i, launch := range launches {
-		row := Row{Cells: []string{
-			fmt.Sprint(i + 1), launch.Source, launch.Ending(), launch.Backend, launch.Libraries.NCCL.Version,
-			fmt.Sprint(len(launch.Ranks)), units.List(launch.Hosts(), 2), fmt.Sprint(len(launch.Results)), checks(launch.Run),
-		}}
-		if launch.Status != result.OK {
-			row.Tone = Bad
-		}
-		t.Rows = append(t.Rows, row)
-	}
-	return t
-}
-
-func checks(run *result.Run) string {
-	counts := map[result.Check]int{}
-	for i := range run.Results {
-		counts[run.Results[i].Check]++
-	}
-	var parts []string
-	for _, check := range []result.Check{result.Wrong, result.Correct, result.Unchecked} {
-		if counts[check] > 0 {
-			parts = append(parts, fmt.Sprint(counts[check], " ", check))
-		}
-	}
-	return strings.Join(parts, ", ")
-}
-
-// settingsTable has a row for each value of each setting, with the runs that had it.
-func settingsTable(launches []result.Launch) Table {
-	runsWith := map[string]map[string][]string{}
-	for i, launch := range launches {
-		for name, value := range launch.Settings {
-			if runsWith[name] == nil {
-				runsWith[name] = map[string][]string{}
-			}
-			runsWith[name][value] = append(runsWith[name][value], fmt.Sprint(i+1))
-		}
-	}
-	t := Table{Header: []string{"name", "value", "runs"}}
-	for _, name := range slices.Sorted(maps.Keys(runsWith)) {
-		for _, value := range slices.Sorted(maps.Keys(runsWith[name])) {
-			row := Row{Cells: []string{name, value, "all"}}
-			if runs := runsWith[name][value]; len(runs) < len(launches) {
-				row.Cells[2], row.Tone = units.List(runs, 20), Unsure
-			}
-			t.Rows = append(t.Rows, row)
-		}
-	}
-	return t
 }
