@@ -12,31 +12,43 @@ import (
 	"ncclbench/internal/plan/roster"
 )
 
-// hello is what a process says of itself before any other work.
+// hello is what each process tells process 0 before any other work. The answer has the same form.
 type hello struct {
 	Version, Plan string
-	Error         *exit.Error
-	Unwatched     bool
+	// Error is why the process could not prepare. In the answer, it is why the job is refused.
+	Error *exit.Error
+	// Unwatched is set if the process's watchdog cannot reach its neighbour.
+	// In the answer, it is set if that is true of any process.
+	Unwatched bool
 }
 
-// compareNotes refuses a job whose processes would not run the same steps. It
-// works on processes, which may not even agree on their number of threads.
-func (j *job) compareNotes(first *Team, prepared error) error {
+// checkSameJob returns an error if any process failed to prepare, or if the processes would not run
+// the same steps. It uses the exchange directly, not the Team's methods, because the processes may
+// even disagree on their number of threads.
+func (j *job) checkSameJob(mainTeam *Team, prepareErr error) error {
 	if j.exchange == exchange.Alone {
-		return prepared
+		return prepareErr
 	}
-	own := hello{Version: j.config.Version, Plan: j.config.Plan, Error: exit.From(prepared), Unwatched: !j.watchdog.JoinRing()}
+	joinedRing := j.watchdog.JoinRing()
+	own := hello{
+		Version:   j.config.Version,
+		Plan:      j.config.Plan,
+		Error:     exit.From(prepareErr),
+		Unwatched: !joinedRing,
+	}
 	records, err := j.exchange.Gather(encode(own))
-	first.must(err)
+	mainTeam.must(err)
+
 	var answer hello
-	if first.Process == 0 {
-		hellos := decodeAll[hello](first, records)
+	if mainTeam.Process == 0 {
+		hellos := decodeAll[hello](mainTeam, records)
 		answer.Error = exit.From(disagreement(hellos, j.roster))
 		answer.Unwatched = slices.ContainsFunc(hellos, func(h hello) bool { return h.Unwatched })
 	}
 	record, err := j.exchange.Broadcast(encode(answer))
-	first.must(err)
-	first.must(json.Unmarshal(record, &answer))
+	mainTeam.must(err)
+	mainTeam.must(json.Unmarshal(record, &answer))
+
 	j.unwatched = answer.Unwatched
 	j.watchdog.SetUnwatched(answer.Unwatched)
 	if answer.Error != nil {
@@ -45,40 +57,49 @@ func (j *job) compareNotes(first *Team, prepared error) error {
 	return nil
 }
 
+// disagreement returns the reason why the processes cannot run together, or nil.
 func disagreement(hellos []hello, ranks roster.Roster) error {
-	where := ranks.WhereProcesses
-	versions, plans, faults := make([]string, len(hellos)), make([]string, len(hellos)), make([]*exit.Error, len(hellos))
+	versions := make([]string, len(hellos))
+	plans := make([]string, len(hellos))
+	faults := make([]*exit.Error, len(hellos))
 	for i, h := range hellos {
-		versions[i], plans[i], faults[i] = h.Version, h.Plan, h.Error
+		versions[i] = h.Version
+		plans[i] = h.Plan
+		faults[i] = h.Error
 	}
 	if differences := ranks.Differences(versions); differences != "" {
-		return exit.Errorf(exit.Machine, "the ranks run different versions of ncclbench: %s.\nInstall the same binary on every host", differences)
+		return exit.Errorf(exit.Machine, "the ranks run different versions of ncclbench: %s.\n"+
+			"Install the same binary on every host", differences)
 	}
-	if err := merge(faults, where); err != nil {
+	if err := mergeErrors(faults, ranks.WhereProcesses); err != nil {
 		return err
 	}
 	if groups := roster.ByValue(plans); len(groups) > 1 {
 		return exit.Usagef("the ranks have different plans: %s and %s differ in %s.\n"+
 			"Give every rank the same flags, input files and NCCL_TESTS_* variables",
-			where(groups[0].Members...), where(groups[1].Members...), firstDifference(groups[0].Value, groups[1].Value))
+			ranks.WhereProcesses(groups[0].Members...),
+			ranks.WhereProcesses(groups[1].Members...),
+			firstDifference(groups[0].Value, groups[1].Value))
 	}
 	return nil
 }
 
-// firstDifference shows the first line at which two plans part.
+// firstDifference shows the first line in which two plans differ.
 func firstDifference(a, b string) string {
-	left, right := strings.Split(a, "\n"), strings.Split(b, "\n")
-	for i := range min(len(left), len(right)) {
-		if left[i] != right[i] {
-			const clutter = ", \t"
-			return fmt.Sprintf("%s against %s", strings.Trim(left[i], clutter), strings.Trim(right[i], clutter))
+	trim := func(line string) string { return strings.Trim(line, ", \t") }
+	linesA := strings.Split(a, "\n")
+	linesB := strings.Split(b, "\n")
+	for i := range min(len(linesA), len(linesB)) {
+		if linesA[i] != linesB[i] {
+			return fmt.Sprintf("%s against %s", trim(linesA[i]), trim(linesB[i]))
 		}
 	}
 	return "their length"
 }
 
-// merge makes one error of many, saying each message once, with those it came from.
-func merge(faults []*exit.Error, where func(...int) string) error {
+// mergeErrors joins the errors of all ranks, or of all processes, into one. Each message appears
+// once, after the names of its senders. where turns indexes of faults into those names.
+func mergeErrors(faults []*exit.Error, where func(...int) string) error {
 	messages := make([]string, len(faults))
 	for i, fault := range faults {
 		if fault != nil {
@@ -86,26 +107,31 @@ func merge(faults []*exit.Error, where func(...int) string) error {
 		}
 	}
 	var merged []error
-	for _, c := range roster.ByValue(messages) {
-		switch fault := faults[c.Members[0]]; {
-		case fault == nil || len(merged) == roster.ShownValues:
-		case len(c.Members) == len(faults) && (len(faults) == 1 || fault.Code == exit.Usage):
-			merged = append(merged, fault) // no host is to blame
-		default:
-			merged = append(merged, fmt.Errorf("%s: %w", where(c.Members...), fault))
+	for _, senders := range roster.ByValue(messages) {
+		fault := faults[senders.Members[0]]
+		if fault == nil || len(merged) == roster.ShownValues {
+			continue
+		}
+		fromAll := len(senders.Members) == len(faults)
+		if fromAll && (len(faults) == 1 || fault.Code == exit.Usage) {
+			merged = append(merged, fault) // naming the hosts would not help
+		} else {
+			merged = append(merged, fmt.Errorf("%s: %w", where(senders.Members...), fault))
 		}
 	}
 	return errors.Join(merged...)
 }
 
-// Agree is called by every rank with its own error, or nil. If any has one, all
-// get an InStep error that describes them, and must return it.
+// Agree must be called by every rank, with its own error or nil. If any rank has an error, every
+// rank gets an InStep error that describes the errors, and must return it.
 func (t *Team) Agree(err error) error {
+	faults := Collect(t, exit.From(err))
 	var merged error
-	if faults := Collect(t, exit.From(err)); t.Rank == 0 {
-		merged = merge(faults, t.Where)
+	if t.Rank == 0 {
+		merged = mergeErrors(faults, t.Where)
 	}
-	if fault := Share(t, exit.From(merged)); fault != nil {
+	fault := Share(t, exit.From(merged))
+	if fault != nil {
 		return InStep(fault)
 	}
 	return nil

@@ -1,8 +1,3 @@
-// Package job joins the processes and threads of a launch into one team of ranks.
-//
-// A rank is one locked OS thread. Ranks pass records to each other through their Team, whether they
-// share a process or not. Between processes, the records go over an exchange.Exchange.
-// A watchdog.Watchdog ends the job if it gets stuck or loses a process.
 package job
 
 import (
@@ -23,21 +18,23 @@ import (
 // Config describes this process's part in a launch.
 type Config struct {
 	Watchdog watchdog.Config
-	// Connect joins the other processes, after Prepare.
+	// Connect joins the other processes. It runs after Prepare.
 	Connect func() (exchange.Exchange, error)
 	// Version and Plan must be the same in every process.
 	Version, Plan string
-	// Prepare runs before the processes meet, on the thread of the process's first rank,
-	// and says how many ranks the process has, from 1 to roster.MaxThreads. Its error is
-	// reported once, together with those of the other processes.
+	// Prepare runs before the processes connect, on the thread of the process's first rank.
+	// It returns the number of ranks in the process, from 1 to roster.MaxThreads.
+	// Its error is reported once, together with the errors of the other processes.
 	Prepare func() (threads int, err error)
-	// PrepareFirst, if set, runs in the process of rank 0 once that is known. Its error counts as Prepare's.
+	// PrepareFirst is optional. It runs only in the process of rank 0, after Connect has shown
+	// which process that is. Its error is handled like an error from Prepare.
 	PrepareFirst func() error
-	// Closer, if set, returns what may have to be closed at the end, or nil.
+	// Closer is optional. It returns what may have to be closed at the end, or nil.
 	Closer func() Closer
 }
 
-// Closer is something that all processes close together, if any needs it, once the result is safe.
+// Closer is something to close after the result has been saved.
+// If any process needs to close it, all processes close it together.
 type Closer interface {
 	NeedsClose() bool
 	Close() error
@@ -45,36 +42,37 @@ type Closer interface {
 
 // job is the launch, as one process sees it.
 type job struct {
-	config    Config
-	exchange  exchange.Exchange
-	watchdog  *watchdog.Watchdog
-	roster    roster.Roster
-	barrier   threadBarrier
+	config   Config
+	exchange exchange.Exchange
+	watchdog *watchdog.Watchdog
+	roster   roster.Roster
+	barrier  threadBarrier
+	// unwatched is set if some of the job's watchdogs cannot reach each other.
 	unwatched bool
-	// joining is how long it took to meet the other processes.
-	joining time.Duration
-	// slots has a place for each thread, through which the threads exchange records.
+	// timeToJoin is how long it took to connect to the other processes.
+	timeToJoin time.Duration
+	// slots has one entry for each thread. The threads pass records to each other through it.
 	slots [][]byte
 }
 
-// inStep is an ending that leaves every rank at the same step, so that the job can end in good order.
-type inStep struct{ error }
+// inStepError is an error that leaves every rank at the same step, so the ending can be orderly.
+type inStepError struct{ error }
 
-func (e inStep) Unwrap() error { return e.error }
+func (e inStepError) Unwrap() error { return e.error }
 
-// InStep marks an error with which a rank returns when all the others return too.
-// Rank 0's becomes the job's ending. Any other error from a rank ends the job at once.
+// InStep marks an error that a rank returns at a step where all the other ranks return too.
+// The job then ends with the error of rank 0. An error without this mark ends the job at once.
 func InStep(err error) error {
 	if err == nil {
 		return nil
 	}
-	return inStep{err}
+	return inStepError{err}
 }
 
-// Run runs work on each of this process's ranks, each on an OS thread of its own, and returns
-// the exit code. A job that cannot end in good order exits the process instead.
+// Run runs work on each rank of this process, each on its own OS thread, and returns the exit code.
+// If the job ends abruptly, Run does not return: the process exits.
 func Run(config Config, work func(*Team) error) exit.Code {
-	// The environment and the size of stacks are settled before any library starts a thread.
+	// The environment and the stack size must be settled before any library starts a thread.
 	native.ReserveVariables()
 	native.EnlargeStacks()
 	native.ClaimThread()
@@ -82,93 +80,101 @@ func Run(config Config, work func(*Team) error) exit.Code {
 	progress := j.watchdog.Progress(0)
 
 	progress.Enter(&Phase{Name: "loading the libraries", SetUp: true})
-	threads, prepared := config.Prepare()
+	threads, prepareErr := config.Prepare()
 	j.slots = make([][]byte, threads)
-	// Ranks spin, and those bound to few cores must still leave room for the watchdog.
+	// Ranks spin while they wait. The watchdog must still run, even if the process has few cores.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), threads+2))
+
 	progress.Enter(&Phase{Name: "starting MPI", SetUp: true})
 	if err := j.join(threads); err != nil {
-		j.watchdog.EndUnconnected(errors.Join(prepared, err))
+		j.watchdog.EndUnconnected(errors.Join(prepareErr, err))
 	}
-	first := j.newTeam(0)
-	if first.Process == 0 && config.PrepareFirst != nil {
-		prepared = cmp.Or(config.PrepareFirst(), prepared)
+	mainTeam := j.newTeam(0)
+	if mainTeam.Process == 0 && config.PrepareFirst != nil {
+		prepareErr = cmp.Or(config.PrepareFirst(), prepareErr)
 	}
-	ending := j.compareNotes(first, prepared)
+
+	ending := j.checkSameJob(mainTeam, prepareErr)
 	if ending == nil {
-		ending = j.runThreads(first, work)
+		ending = j.runThreads(mainTeam, work)
 	}
-	return j.finish(first, ending)
+	return j.finish(mainTeam, ending)
 }
 
-// join meets the other processes, and learns where they are.
+// join connects to the other processes, and learns which hosts they run on.
 func (j *job) join(threads int) (err error) {
 	started := time.Now()
-	if j.exchange, err = j.config.Connect(); err != nil {
+	j.exchange, err = j.config.Connect()
+	if err != nil {
 		return err
 	}
 	j.roster, err = j.watchdog.Introduce(j.exchange, threads)
 	if j.exchange != exchange.Alone {
-		j.joining = time.Since(started)
+		j.timeToJoin = time.Since(started)
 	}
 	return err
 }
 
-func (j *job) runThreads(first *Team, work func(*Team) error) error {
+// runThreads runs work on every rank of this process, and returns the error of thread 0.
+// mainTeam is the Team of thread 0, which is the calling thread.
+func (j *job) runThreads(mainTeam *Team, work func(*Team) error) error {
 	run := func(team *Team) error {
 		err := work(team)
-		if _, isInStep := errors.AsType[inStep](err); err != nil && !isInStep {
+		_, isInStep := errors.AsType[inStepError](err)
+		if err != nil && !isInStep {
 			team.Fail(err)
 		}
 		team.progress.SetWaiting(true)
 		return err
 	}
-	var others sync.WaitGroup
-	for thread := 1; thread < first.Threads; thread++ {
-		others.Go(func() {
-			native.OnLargeStack(func() { _ = run(j.newTeam(thread)) }) // only rank 0's ending counts
+	var otherThreads sync.WaitGroup
+	for thread := 1; thread < mainTeam.Threads; thread++ {
+		otherThreads.Go(func() {
+			native.OnLargeStack(func() {
+				_ = run(j.newTeam(thread)) // only the error of rank 0 is reported
+			})
 		})
 	}
-	defer others.Wait()
-	return run(first)
+	defer otherThreads.Wait()
+	return run(mainTeam)
 }
 
-// finish has rank 0 report before any process leaves, since the launcher ends
-// all of them when the first exits with an error.
-func (j *job) finish(first *Team, ending error) exit.Code {
-	first.Enter(&Phase{Name: "finishing", SetUp: true})
+// finish carries out an orderly ending. Rank 0 must report before any process exits, because the
+// launcher kills all processes as soon as one exits with an error.
+func (j *job) finish(mainTeam *Team, ending error) exit.Code {
+	mainTeam.Enter(&Phase{Name: "finishing", SetUp: true})
 	var closer Closer
 	if j.config.Closer != nil {
 		closer = j.config.Closer()
 	}
-	mustClose := j.anyProcess(first, closer != nil && closer.NeedsClose())
+	mustClose := j.anyProcess(mainTeam, closer != nil && closer.NeedsClose())
 	var code exit.Code
-	if first.Process == 0 {
+	if mainTeam.Process == 0 {
 		code = j.watchdog.ConcludeInOrder(ending)
 	}
 
 	shuttingDown := &Phase{Name: "shutting down", SetUp: true, Last: true}
-	first.Enter(shuttingDown)
-	sent, err := j.exchange.Broadcast([]byte{byte(code)})
-	first.must(err)
-	code = exit.Code(sent[0])
+	mainTeam.Enter(shuttingDown)
+	received, err := j.exchange.Broadcast([]byte{byte(code)})
+	mainTeam.must(err)
+	code = exit.Code(received[0])
 	if mustClose && closer != nil {
-		first.Enter(&Phase{Name: "closing the communicators", SetUp: true, Last: true})
-		first.must(closer.Close())
-		first.Enter(shuttingDown)
+		mainTeam.Enter(&Phase{Name: "closing the communicators", SetUp: true, Last: true})
+		mainTeam.must(closer.Close())
+		mainTeam.Enter(shuttingDown)
 	}
 	j.watchdog.Leave(code)
-	first.must(j.exchange.Close())
+	mainTeam.must(j.exchange.Close())
 	return code
 }
 
 // anyProcess waits for every process, and reports whether any of them passed true.
-func (j *job) anyProcess(first *Team, own bool) bool {
+func (j *job) anyProcess(mainTeam *Team, own bool) bool {
 	record := []byte{0}
 	if own {
 		record[0] = 1
 	}
 	all, err := j.exchange.Allgather(record)
-	first.must(err)
+	mainTeam.must(err)
 	return slices.Contains(all, 1)
 }

@@ -14,12 +14,12 @@ import (
 	"ncclbench/internal/plan/roster"
 )
 
-// Team is one rank's handle on all the ranks. Every rank must make the same
-// exchanges in the same order. They return no error: a failure ends the job.
+// Team is one rank's connection to all the ranks. Every rank must make the same exchanges in the
+// same order. The exchanges return no error, because a failure ends the job.
 type Team struct {
 	roster.Roster
 	Rank, Size int
-	// Process is the number of the rank's process, and Thread is the rank's place in that process.
+	// Process is the index of the rank's process, and Thread is the rank's index in that process.
 	// Only thread 0 talks to other processes.
 	Process, Thread int
 
@@ -40,7 +40,7 @@ func (j *job) newTeam(thread int) *Team {
 	}
 }
 
-// Phase is what a rank is doing, for the message if it gets no further.
+// Phase is what a rank is doing. If the rank fails or gets stuck, the message names its phase.
 type Phase = watchdog.Phase
 
 // Enter records a new phase, which counts as progress.
@@ -52,32 +52,39 @@ func (t *Team) Tick() { t.progress.Tick() }
 // Unwatched reports whether some of the job's watchdogs cannot reach each other.
 func (t *Team) Unwatched() bool { return t.job.unwatched }
 
-// TimeToJoin returns how long this process took to meet the others.
-func (t *Team) TimeToJoin() time.Duration { return t.job.joining }
+// TimeToJoin returns how long this process took to connect to the other processes.
+func (t *Team) TimeToJoin() time.Duration { return t.job.timeToJoin }
 
-// ReportWrongData makes sure that the job's ending names this wrong data, whatever happens next.
-func (t *Team) ReportWrongData(description string) { t.job.watchdog.ReportWrongData(description) }
+// ReportWrongData makes sure that the job's final message names this wrong data, whatever happens
+// next.
+func (t *Team) ReportWrongData(description string) {
+	t.job.watchdog.ReportWrongData(description)
+}
 
 // Fail ends the whole job because of this rank's error. It does not return.
 func (t *Team) Fail(err error) {
 	fault := exit.From(err)
-	fault.Message = fmt.Sprintf("%s, while %s: %s", t.Where(t.Rank), t.progress.Phase().Name, fault.Message)
+	phase := t.progress.Phase().Name
+	fault.Message = fmt.Sprintf("%s, while %s: %s", t.Where(t.Rank), phase, fault.Message)
 	t.job.watchdog.Fail(fault)
 }
 
+// must ends the job if err is not nil.
 func (t *Team) must(err error) {
 	if err != nil {
 		t.Fail(err)
 	}
 }
 
-// threadBarrier spins, since a thread that slept would start its timed batch late.
+// threadBarrier is a barrier for the threads of one process. The threads spin while they wait,
+// because a thread that slept would start its timed batch late.
 type threadBarrier struct {
 	arrived    atomic.Int32
 	generation atomic.Uint32
 }
 
-func (t *Team) meetThreads() {
+// waitForThreads returns when every thread of this process has called it.
+func (t *Team) waitForThreads() {
 	if t.Threads == 1 {
 		return
 	}
@@ -94,14 +101,14 @@ func (t *Team) meetThreads() {
 
 // Once runs action on thread 0 while the process's other threads wait.
 func (t *Team) Once(action func()) {
-	t.meetThreads()
+	t.waitForThreads()
 	if t.Thread == 0 {
 		action()
 	}
-	t.meetThreads()
+	t.waitForThreads()
 }
 
-// exchange runs a step of the exchange between the threads' barriers.
+// exchange runs step on thread 0, which talks to the other processes while the other threads wait.
 func (t *Team) exchange(step func() error) {
 	t.progress.SetWaiting(true)
 	t.Once(func() { t.must(step()) })
@@ -116,34 +123,47 @@ func (t *Team) Barrier() {
 	})
 }
 
-// Gather returns every rank's record on rank 0, and nil elsewhere.
+// Gather returns every rank's record on rank 0, and nil on the other ranks.
 func (t *Team) Gather(record []byte) (records [][]byte) {
 	t.job.slots[t.Thread] = record
-	t.exchange(func() (err error) {
-		packed := [][]byte{nil}
-		for _, slot := range t.job.slots {
-			packed[0] = append(binary.LittleEndian.AppendUint32(packed[0], uint32(len(slot))), slot...)
-		}
-		packed, err = t.job.exchange.Gather(packed[0])
-		for _, rest := range packed {
-			for len(rest) > 0 {
-				end := 4 + binary.LittleEndian.Uint32(rest)
-				records, rest = append(records, rest[4:end]), rest[end:]
-			}
+	t.exchange(func() error {
+		packedByProcess, err := t.job.exchange.Gather(pack(t.job.slots))
+		for _, packed := range packedByProcess {
+			records = appendUnpacked(records, packed)
 		}
 		return err
 	})
 	return records
 }
 
-// Broadcast returns rank 0's record, which must not be changed.
+// pack joins records into one. It puts each record's length, in 4 bytes, before the record.
+func pack(records [][]byte) (packed []byte) {
+	for _, record := range records {
+		packed = binary.LittleEndian.AppendUint32(packed, uint32(len(record)))
+		packed = append(packed, record...)
+	}
+	return packed
+}
+
+// appendUnpacked splits what pack has joined, and appends the parts to records.
+func appendUnpacked(records [][]byte, packed []byte) [][]byte {
+	for len(packed) > 0 {
+		end := 4 + binary.LittleEndian.Uint32(packed)
+		records = append(records, packed[4:end])
+		packed = packed[end:]
+	}
+	return records
+}
+
+// Broadcast returns rank 0's record on every rank. The caller must not change the result.
 func (t *Team) Broadcast(record []byte) []byte {
 	return t.distribute(func() ([]byte, error) {
 		return t.job.exchange.Broadcast(record)
 	})
 }
 
-// Allgather returns every rank's record, all of one length, which must not be changed.
+// Allgather returns the records of all ranks, joined in order. All records must have the same
+// length. The caller must not change the result.
 func (t *Team) Allgather(record []byte) []byte {
 	t.job.slots[t.Thread] = record
 	return t.distribute(func() ([]byte, error) {
@@ -151,29 +171,33 @@ func (t *Team) Allgather(record []byte) []byte {
 	})
 }
 
-// distribute hands every thread what thread 0 receives.
+// distribute runs receive on thread 0, and returns its result on every thread.
 func (t *Team) distribute(receive func() ([]byte, error)) []byte {
 	t.exchange(func() (err error) {
 		t.job.slots[0], err = receive()
 		return err
 	})
-	defer t.meetThreads() // before thread 0 uses its slot again
+	// Every thread must read the slot before thread 0 uses it again.
+	defer t.waitForThreads()
 	return t.job.slots[0]
 }
 
-// Collect returns every rank's value on rank 0, and nil elsewhere.
-func Collect[T any](t *Team, value T) []T { return decodeAll[T](t, t.Gather(encode(value))) }
+// Collect returns every rank's value on rank 0, and nil on the other ranks.
+func Collect[T any](t *Team, value T) []T {
+	return decodeAll[T](t, t.Gather(encode(value)))
+}
 
 // Share returns rank 0's value on every rank.
 func Share[T any](t *Team, value T) (shared T) {
-	t.must(json.Unmarshal(t.Broadcast(encode(value)), &shared))
+	record := t.Broadcast(encode(value))
+	t.must(json.Unmarshal(record, &shared))
 	return shared
 }
 
 func encode(value any) []byte {
 	record, err := json.Marshal(value)
 	if err != nil {
-		panic(err) // only a type that cannot be exchanged gets here
+		panic(err) // a bug: the caller passed a value that JSON cannot encode
 	}
 	return record
 }
@@ -189,15 +213,22 @@ func decodeAll[T any](t *Team, records [][]byte) []T {
 	return values
 }
 
-// LeadAndServe runs lead on rank 0. Each question that it asks is served by every
-// rank together, and rank 0's answer comes back to it.
+// LeadAndServe lets rank 0 decide what all ranks do next. It runs lead on rank 0. Each time lead
+// calls ask, every rank runs serve with that question, and ask returns the answer of rank 0.
 func LeadAndServe[Q, A any](t *Team, lead func(ask func(Q) A), serve func(Q) A) {
 	if t.Rank == 0 {
-		lead(func(question Q) A { return serve(*Share(t, &question)) })
-		Share[*Q](t, nil)
+		lead(func(question Q) A {
+			shared := Share(t, &question)
+			return serve(*shared)
+		})
+		Share[*Q](t, nil) // nil tells the other ranks that there are no more questions
 		return
 	}
-	for question := Share[*Q](t, nil); question != nil; question = Share[*Q](t, nil) {
+	for {
+		question := Share[*Q](t, nil)
+		if question == nil {
+			return
+		}
 		serve(*question)
 	}
 }

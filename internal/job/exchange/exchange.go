@@ -1,29 +1,34 @@
-// Package exchange is how the processes of a job pass records to each other.
+// Package exchange defines how the processes of a job pass records to each other.
 //
-// The job needs only a few collective steps on bytes, so any transport can carry them.
-// The package overmpi does so with MPI, and Alone serves a process that is the whole job.
+// A record is a slice of bytes. Exchanges carry settings, orders and results, never the data whose
+// transfer is timed. A job needs only a few collective operations on records, so any transport can
+// carry them. The package overmpi uses MPI. Alone is for a job of one process.
 package exchange
 
 import "ncclbench/internal/base/exit"
 
 // Exchange is one process's connection to all the processes of its job.
-// Every process makes the same calls in the same order, from one thread. Only Abort is different.
+// Every process must make the same calls in the same order, from one thread. Abort is an exception.
 type Exchange interface {
 	// Index is this process's number, from 0 to Count-1.
 	Index() int
+	// Count is the number of processes.
 	Count() int
 	// Barrier waits for every process. It allocates nothing.
 	Barrier() error
-	// Broadcast returns the record of process 0, whatever its length.
+	// Broadcast returns the record of process 0, which may have any length.
 	Broadcast(record []byte) ([]byte, error)
-	// Allgather returns the records of all processes, joined in order. They must all have one length.
+	// Allgather returns the records of all processes, joined in order.
+	// All records must have the same length.
 	Allgather(record []byte) ([]byte, error)
-	// Gather returns the records of all processes on process 0, whatever their lengths, and nil elsewhere.
+	// Gather returns the records of all processes on process 0, and nil on the other processes.
+	// The records may differ in length.
 	Gather(record []byte) ([][]byte, error)
-	// Close ends the exchange in good order.
+	// Close shuts the exchange down at the orderly end of a job.
 	Close() error
-	// Abort asks for the whole job to be ended with a code, where this process's exit would not do that.
-	// Any thread may call it at any time. It does not wait, and reports whether it asked.
+	// Abort asks the transport to end the whole job with an exit code, unless the exit of this
+	// process is enough to do that. It reports whether it asked, and it does not wait.
+	// Any thread may call it at any time.
 	Abort(code exit.Code) bool
 }
 

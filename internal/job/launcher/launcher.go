@@ -1,4 +1,11 @@
-// Package launcher reads what mpirun, srun and their like tell a process about its job.
+// Package launcher finds out how this process was started.
+//
+// A launcher is the program that starts the processes of a job, such as mpirun or srun. It tells
+// each process its rank and the size of the job through environment variables, whose names differ
+// between launchers. In this package a rank is a process, and "local" means "on this host".
+//
+// The variables can be read before MPI starts. So they serve to choose an MPI library that suits
+// the launcher, and later to check that MPI sees the job that the launcher started.
 package launcher
 
 import (
@@ -17,24 +24,27 @@ type Kind string
 const (
 	None    Kind = ""
 	OpenMPI Kind = "Open MPI's mpirun"
-	Hydra   Kind = "MPICH's mpirun" // and those of Intel MPI, MVAPICH and Cray
+	Hydra   Kind = "MPICH's mpirun" // also the launchers of Intel MPI, MVAPICH and Cray
 	Slurm   Kind = "srun"
 	PMIx    Kind = "a PMIx launcher"
 )
 
-// Launcher is the launcher's own view of this process.
+// Launcher is what the launcher says about this process.
 type Launcher struct {
 	Kind Kind
 	// Size and LocalSize are 0 where the launcher does not say.
 	Rank, Size           int
 	LocalRank, LocalSize int
-	// OffersPMIx is set where Open MPI can start; MPICH's relatives mostly speak PMI.
+	// OffersPMIx is set if the launcher offers PMIx, which Open MPI needs in order to start.
+	// MPICH and the libraries that derive from it mostly use PMI instead.
 	OffersPMIx bool
 }
 
-// Detect reads the environment. mpirun inside a Slurm job inherits Slurm's
-// variables, so its own are looked at first.
+// Detect reads the launcher's variables from the environment. It looks for mpirun's variables
+// before Slurm's, because an mpirun inside a Slurm job inherits Slurm's variables.
 func Detect(getenv func(string) string) Launcher {
+	isSet := func(name string) bool { return getenv(name) != "" }
+	// number returns the value of the first variable that is a number, or 0.
 	number := func(names ...string) int {
 		for _, name := range names {
 			if value, err := strconv.Atoi(getenv(name)); err == nil {
@@ -43,26 +53,32 @@ func Detect(getenv func(string) string) Launcher {
 		}
 		return 0
 	}
-	l := Launcher{OffersPMIx: getenv("PMIX_RANK") != ""}
-	hydra := getenv("MPI_LOCALNRANKS") != "" || getenv("PALS_RANKID") != "" || getenv("MV2_COMM_WORLD_SIZE") != ""
+	l := Launcher{OffersPMIx: isSet("PMIX_RANK")}
+	hydra := isSet("MPI_LOCALNRANKS") || isSet("PALS_RANKID") || isSet("MV2_COMM_WORLD_SIZE")
 	switch {
-	case getenv("OMPI_COMM_WORLD_SIZE") != "":
-		l.Kind, l.Rank, l.Size = OpenMPI, number("OMPI_COMM_WORLD_RANK"), number("OMPI_COMM_WORLD_SIZE")
-		l.LocalRank, l.LocalSize = number("OMPI_COMM_WORLD_LOCAL_RANK"), number("OMPI_COMM_WORLD_LOCAL_SIZE")
-	case !hydra && getenv("SLURM_STEP_NUM_TASKS") != "": // a batch script itself is no step
-		l.Kind, l.Rank, l.Size = Slurm, number("SLURM_PROCID"), number("SLURM_STEP_NUM_TASKS")
+	case isSet("OMPI_COMM_WORLD_SIZE"):
+		l.Kind = OpenMPI
+		l.Rank = number("OMPI_COMM_WORLD_RANK")
+		l.Size = number("OMPI_COMM_WORLD_SIZE")
+		l.LocalRank = number("OMPI_COMM_WORLD_LOCAL_RANK")
+		l.LocalSize = number("OMPI_COMM_WORLD_LOCAL_SIZE")
+	case !hydra && isSet("SLURM_STEP_NUM_TASKS"): // set by srun, but not in a batch script itself
+		l.Kind = Slurm
+		l.Rank = number("SLURM_PROCID")
+		l.Size = number("SLURM_STEP_NUM_TASKS")
 		l.LocalRank = number("SLURM_LOCALID")
 		if number("SLURM_STEP_NUM_NODES") == 1 {
 			l.LocalSize = l.Size
 		}
-	case hydra || getenv("PMI_SIZE") != "":
+	case hydra || isSet("PMI_SIZE"):
 		l.Kind = Hydra
 		l.Rank = number("PMI_RANK", "PMI_ID", "PALS_RANKID", "MV2_COMM_WORLD_RANK")
 		l.Size = number("PMI_SIZE", "MV2_COMM_WORLD_SIZE")
 		l.LocalRank = number("MPI_LOCALRANKID", "PALS_LOCAL_RANKID", "MV2_COMM_WORLD_LOCAL_RANK")
 		l.LocalSize = number("MPI_LOCALNRANKS", "PALS_LOCAL_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE")
 	case l.OffersPMIx:
-		l.Kind, l.Rank = PMIx, number("PMIX_RANK")
+		l.Kind = PMIx
+		l.Rank = number("PMIX_RANK")
 	}
 	return l
 }
@@ -71,28 +87,36 @@ func Detect(getenv func(string) string) Launcher {
 func (l Launcher) Alone() bool { return l.Kind == None || l.Size == 1 }
 
 // OneHost reports whether every process is known to run on this host.
-func (l Launcher) OneHost() bool { return l.Alone() || l.Size > 0 && l.LocalSize == l.Size }
+func (l Launcher) OneHost() bool {
+	allLocal := l.Size > 0 && l.LocalSize == l.Size
+	return l.Alone() || allLocal
+}
 
-// CheckWorld returns an error if MPI's world is not the job that the launcher
-// started. A mismatched library makes many worlds of one rank, each of which would pass.
+// CheckWorld returns an error if the size of MPI's world does not match the job that the launcher
+// started. With the wrong MPI library, each process gets a world of one rank, and would pass alone.
 func (l Launcher) CheckWorld(size int, library string) error {
-	if l.Kind == None || l.Size == size || l.Size == 0 && l.Rank < size {
+	// If the launcher gives no size, only the rank can be checked.
+	matches := l.Size == size || (l.Size == 0 && l.Rank < size)
+	if l.Kind == None || matches {
 		return nil
 	}
-	fix := "Use the mpirun that belongs to this library, or name the launcher's own library with --mpi-lib"
+	advice := "Use the mpirun that belongs to this library, " +
+		"or name the launcher's own library with --mpi-lib"
 	if l.Kind == Slurm {
-		fix = "Give srun a PMI: --mpi=pmix for Open MPI, or --mpi=pmi2 for MPICH (srun --mpi=list shows them)"
+		advice = "Give srun a PMI: --mpi=pmix for Open MPI, or --mpi=pmi2 for MPICH " +
+			"(srun --mpi=list shows them)"
 	}
-	return fmt.Errorf("%s started %d processes, but %s sees a world of %d.\n%s", l.Kind, max(l.Size, l.Rank+1), library, size, fix)
+	return fmt.Errorf("%s started %d processes, but %s sees a world of %d.\n%s",
+		l.Kind, max(l.Size, l.Rank+1), library, size, advice)
 }
 
 var launcherProgram = regexp.MustCompile(`^(mpirun|mpiexec|orterun|orted|prte|hydra_pmi_proxy)`)
 
-// Installation returns the folder above the bin/ of the mpirun, or its daemon,
-// that started this process. It returns "" if there is none, or if it is the
-// system's, whose libraries the loader finds.
+// Installation returns the folder where the launcher's MPI is installed. That is the folder above
+// the bin/ of the mpirun, or of mpirun's daemon, that started this process. It returns "" if there
+// is no such program. It also returns "" for /usr, where the loader finds libraries by itself.
 func Installation() string {
-	for pid := os.Getppid(); pid > 1; pid = parent(pid) {
+	for pid := os.Getppid(); pid > 1; pid = parentPID(pid) {
 		program, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
 		if err == nil && launcherProgram.MatchString(filepath.Base(program)) {
 			if root := filepath.Dir(filepath.Dir(program)); root != "/usr" {
@@ -104,8 +128,9 @@ func Installation() string {
 	return ""
 }
 
-func parent(pid int) int {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // a vanished process has no parent
+// parentPID returns the ID of a process's parent, or 0 if the process has exited.
+func parentPID(pid int) int {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := strings.Cut(string(status), "\nPPid:")
 	var ppid int
 	_, _ = fmt.Sscan(rest, &ppid)

@@ -18,29 +18,34 @@ import (
 	"ncclbench/internal/plan/roster"
 )
 
-// contact is what a process tells all the others in the job's first Allgather.
-// Its size must never change, or different versions could not tell each other so.
+// contact is what a process tells all the other processes in the job's first Allgather.
+// Its size must never change. If it did, two versions of ncclbench could not get far enough to
+// report that their versions differ.
 type contact struct {
+	// Hash and Name identify the process's host.
 	Hash hosthash.Hash
 	Name [256]byte
-	// Token must open every request, so that only the job's own processes are heard.
-	Token     [16]byte
-	Port      uint16
+	// Token must be in every request to the process, so that only the job's processes can call it.
+	Token [16]byte
+	Port  uint16
+	// Addresses are the host's IP addresses. Unused entries are zero.
 	Addresses [4][16]byte
 }
 
 // Introduce opens this process's port, and learns where every process is.
 // All processes call it together. threads is the number of ranks in this process.
 func (w *Watchdog) Introduce(processes exchange.Exchange, threads int) (roster.Roster, error) {
-	w.exchange, w.index = processes, processes.Index()
+	w.exchange = processes
+	w.index = processes.Index()
 	w.roster.Threads = threads
-	err := w.swapContacts()
+	err := w.exchangeContacts()
 	return w.roster, err
 }
 
-func (w *Watchdog) swapContacts() error {
+// exchangeContacts opens the port, gathers every process's contact, and starts to answer calls.
+func (w *Watchdog) exchangeContacts() error {
 	own := contact{Hash: hosthash.Local()}
-	// MPICH's launcher gives every host the SLURMD_NODENAME of its own.
+	// MPICH's launcher copies the SLURMD_NODENAME of its own host to every other host.
 	trustSlurm := w.config.Launcher.Kind != launcher.Hydra || w.config.Launcher.OneHost()
 	copy(own.Name[:], hosthash.Name(trustSlurm))
 	_, _ = rand.Read(own.Token[:]) // it never fails
@@ -51,7 +56,7 @@ func (w *Watchdog) swapContacts() error {
 			own.Addresses[i] = address.As16()
 		}
 	}
-	// Without a port the job still runs; it only cannot name a silent rank.
+	// If the port cannot be opened, the job still runs. A timeout then cannot name the silent rank.
 	var listener net.Listener
 	if w.exchange.Count() > 1 {
 		listener, _ = net.Listen("tcp", bind)
@@ -72,7 +77,7 @@ func (w *Watchdog) swapContacts() error {
 	if _, err := binary.Decode(records, binary.LittleEndian, w.contacts); err != nil {
 		return fmt.Errorf("reading the ranks' addresses: %w", err)
 	}
-	w.roster.Processes = seat(w.contacts)
+	w.roster.Processes = processesOf(w.contacts)
 	w.connected.Store(true)
 	if listener != nil {
 		go w.serve(listener)
@@ -80,72 +85,93 @@ func (w *Watchdog) swapContacts() error {
 	return nil
 }
 
-func seat(contacts []contact) []roster.Process {
+// processesOf works out each process's host, and its position on that host.
+func processesOf(contacts []contact) []roster.Process {
 	hashes := make([]hosthash.Hash, len(contacts))
 	for i := range contacts {
 		hashes[i] = contacts[i].Hash
 	}
 	processes := make([]roster.Process, len(contacts))
 	for i, seat := range hosthash.Seats(hashes) {
-		processes[i] = roster.Process{Host: unix.ByteSliceToString(contacts[i].Name[:]), Seat: seat}
+		processes[i] = roster.Process{
+			Host: unix.ByteSliceToString(contacts[i].Name[:]),
+			Seat: seat,
+		}
 	}
 	return processes
 }
 
-// reachableAddresses lists this host's addresses on the interfaces that NCCL's own sockets may use.
+// reachableAddresses lists up to limit addresses of this host, IPv4 first.
+// It uses only the interfaces that NCCL's own sockets may use.
 func reachableAddresses(limit int) []netip.Addr {
 	var found []netip.Addr
-	interfaces, _ := net.Interfaces() // with none, the ring shows that the job is unwatched
+	// After an error there are no addresses. JoinRing then fails, and the job is unwatched.
+	interfaces, _ := net.Interfaces()
 	for _, device := range interfaces {
-		if device.Flags&net.FlagUp == 0 || !interfaceAllowed(device.Name, os.Getenv("NCCL_SOCKET_IFNAME")) {
+		isUp := device.Flags&net.FlagUp != 0
+		if !isUp || !interfaceAllowed(device.Name, os.Getenv("NCCL_SOCKET_IFNAME")) {
 			continue
 		}
 		addresses, _ := device.Addrs()
 		for _, address := range addresses {
-			if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
+			prefix, err := netip.ParsePrefix(address.String())
+			if err == nil && prefix.Addr().IsGlobalUnicast() {
 				found = append(found, prefix.Addr())
 			}
 		}
 	}
-	slices.SortStableFunc(found, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() }) // IPv4 first
+	slices.SortStableFunc(found, func(a, b netip.Addr) int { return a.BitLen() - b.BitLen() })
 	return found[:min(len(found), limit)]
 }
 
-// interfaceAllowed reads NCCL_SOCKET_IFNAME: prefixes, with ^ to exclude them and = for whole names.
+// interfaceAllowed reports whether a value of NCCL_SOCKET_IFNAME allows an interface. The value is
+// a list of prefixes. A leading ^ excludes them, and a leading = makes them whole names.
 func interfaceAllowed(name, setting string) bool {
 	if setting == "" {
-		setting = "^docker,virbr" // bridges with the same address on every host
+		setting = "^docker,virbr" // these bridges have the same address on every host
 	}
-	list, excluded := strings.CutPrefix(setting, "^")
-	list, exact := strings.CutPrefix(list, "=")
-	return excluded != slices.ContainsFunc(strings.Split(list, ","), func(entry string) bool {
-		return name == entry || !exact && strings.HasPrefix(name, entry)
+	list, exclude := strings.CutPrefix(setting, "^")
+	list, wholeNames := strings.CutPrefix(list, "=")
+	listed := slices.ContainsFunc(strings.Split(list, ","), func(entry string) bool {
+		if wholeNames {
+			return name == entry
+		}
+		return strings.HasPrefix(name, entry)
 	})
+	if exclude {
+		return !listed
+	}
+	return listed
 }
 
-// endpoint is one of the places where a process listens.
+// endpoint is an address and port at which a process listens.
 type endpoint struct {
 	netip.AddrPort
-	// address is the place in the contact's list of addresses, or onThisHost.
-	address int
+	// addressIndex is the address's index in contact.Addresses, or onThisHost for loopback.
+	addressIndex int
 }
 
 const onThisHost = -1
 
-// endpoints lists where a process may be reached from this one, the likeliest first.
-// Hosts list their interfaces in the same order, so the one that worked for the last host comes first.
+// endpoints lists where this process can call another process, the most likely endpoint first.
+// Hosts list their interfaces in the same order, so it starts at the index that last worked.
 func (w *Watchdog) endpoints(process int) (endpoints []endpoint) {
-	c := &w.contacts[process]
-	if c.Hash == w.contacts[w.index].Hash || w.config.Launcher.OneHost() {
-		loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
-		endpoints = append(endpoints, endpoint{netip.AddrPortFrom(loopback, c.Port), onThisHost})
+	callee := &w.contacts[process]
+	add := func(address netip.Addr, index int) {
+		endpoints = append(endpoints, endpoint{
+			AddrPort:     netip.AddrPortFrom(address, callee.Port),
+			addressIndex: index,
+		})
 	}
-	good := int(w.goodAddress.Load())
-	for offset := range c.Addresses {
-		place := (good + offset) % len(c.Addresses)
-		if c.Addresses[place] != [16]byte{} {
-			address := netip.AddrFrom16(c.Addresses[place]).Unmap()
-			endpoints = append(endpoints, endpoint{netip.AddrPortFrom(address, c.Port), place})
+	if callee.Hash == w.contacts[w.index].Hash || w.config.Launcher.OneHost() {
+		loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		add(loopback, onThisHost)
+	}
+	lastGood := int(w.lastGoodAddress.Load())
+	for offset := range callee.Addresses {
+		index := (lastGood + offset) % len(callee.Addresses)
+		if callee.Addresses[index] != [16]byte{} {
+			add(netip.AddrFrom16(callee.Addresses[index]).Unmap(), index)
 		}
 	}
 	return endpoints

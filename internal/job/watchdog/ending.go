@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// concludeWithin bounds the last writes, which may be to a stalled pipe or file system.
-	concludeWithin = 8 * time.Second
-	// launcherNeeds is how long a launcher may take to end the other processes after one exits.
-	launcherNeeds = 2500 * time.Millisecond
+	// reportTimeout limits the final writes, which may go to a stalled pipe or file system.
+	reportTimeout = 8 * time.Second
+	// launcherKillTime is how long a launcher may take to end the other processes after one exits.
+	launcherKillTime = 2500 * time.Millisecond
 )
 
 // event is a reason to end the job. With no field set, it is a stall.
@@ -26,10 +26,10 @@ type event struct {
 // Fail ends the job because of an error in this process. It does not return.
 func (w *Watchdog) Fail(fault *exit.Error) { w.raise(event{Fault: fault}) }
 
-// Leave says that the job has been reported in good order, with this code.
-// From now on, the exit of another process is not taken for a death.
+// Leave records that an orderly ending has been reported, with this exit code.
+// From now on, the exit of another process does not count as a death.
 func (w *Watchdog) Leave(code exit.Code) {
-	w.outcome.Store(&code)
+	w.orderlyCode.Store(&code)
 	w.ring.leave()
 }
 
@@ -38,64 +38,86 @@ func (w *Watchdog) raise(e event) {
 	if !w.connected.Load() {
 		w.EndUnconnected(e.Fault)
 	}
-	// The process that was told may itself die before it reports.
+	// Try several times, because the leader may itself die before it reports.
 	for range 3 {
 		w.tellLeader(e)
-		time.Sleep(answerWithin * 2)
+		time.Sleep(answerTimeout * 2)
 	}
 	w.judge(e)
 	select {}
 }
 
+// raiseStall reports that this process has made no progress within the deadline.
+// It may return, because the job goes on as long as another process makes progress.
 func (w *Watchdog) raiseStall() {
 	if !w.connected.Load() {
-		w.EndUnconnected(exit.Errorf(exit.Timeout, "timed out after %s while %s; the ranks had not met, so the one that is missing is unknown.\n"+
-			"Check that every host runs a plain MPI program, or allow more time with -T", w.deadline(), w.phase().Name))
+		w.EndUnconnected(exit.Errorf(exit.Timeout, "timed out after %s while %s. "+
+			"The ranks had not connected yet, so it is not known which rank is missing.\n"+
+			"Check that every host can run a plain MPI program, or allow more time with -T",
+			w.deadline(), w.phase().Name))
 	}
 	w.tellLeader(event{})
 }
 
-// tellLeader passes an event to the lowest process that answers, which may be this one.
+// tellLeader passes an event to the lowest process that answers, which may be this process.
 func (w *Watchdog) tellLeader(e event) {
 	if w.ended.Load() {
 		return
 	}
 	if w.unwatched.Load() {
-		time.Sleep(turn(w.index))
-	} else if leader := w.lowestAnswering(); leader < w.index {
-		_, _ = w.ask(leader, request{Event: &e}, answerWithin) // the caller tries again
+		time.Sleep(headStart(w.index))
+		w.judge(e)
+		return
+	}
+	leader := w.lowestAnswering()
+	if leader < w.index {
+		_, _ = w.ask(leader, request{Event: &e}, answerTimeout) // the caller tries again
 		return
 	}
 	w.judge(e)
 }
 
-// turn is how long a process that can reach no other waits for a lower one to end the job.
-func turn(process int) time.Duration { return time.Duration(min(process, 2)) * launcherNeeds }
+// headStart returns how long a process waits before it reports, if it cannot call the others.
+// The wait lets a lower process end the job first, so that the message appears only once.
+func headStart(process int) time.Duration {
+	return time.Duration(min(process, 2)) * launcherKillTime
+}
 
-// judge finds out what is behind an event, and ends the job unless it is only slow.
+// judge finds the cause of an event and ends the job, unless the job is only slow.
 func (w *Watchdog) judge(e event) {
-	if e.Fault == nil && e.Lost == nil {
+	isStall := e.Fault == nil && e.Lost == nil
+	if isStall {
 		if !w.reporting.TryLock() {
-			return // the question is being looked into
+			return // another goroutine is already looking for the cause
 		}
 	} else {
 		w.reporting.Lock()
 	}
 	defer w.reporting.Unlock()
-	if err := w.diagnose(e); err != nil && !w.ended.Swap(true) {
-		w.endAbruptly(w.conclude(err))
+
+	cause := w.findCause(e)
+	if cause == nil {
+		return
+	}
+	alreadyEnded := w.ended.Swap(true)
+	if !alreadyEnded {
+		code := w.conclude(cause)
+		w.endAbruptly(code)
 	}
 }
 
-func (w *Watchdog) diagnose(e event) error {
+// findCause returns the error to report for an event, or nil if there is nothing to report.
+func (w *Watchdog) findCause(e event) error {
+	isSignal := e.Fault != nil && e.Fault.Code.IsSignal()
 	switch {
 	case w.ended.Load():
 		return nil
 	case e.Fault != nil && w.unwatched.Load():
 		return e.Fault
-	case e.Lost != nil, e.Fault != nil && e.Fault.Code.IsSignal():
+	case e.Lost != nil || isSignal:
 		if w.index != 0 {
-			w.rollCall(answerWithin / 8) // only process 0 is told of wrong data as it happens
+			// Only process 0 is told of wrong data as it happens. Any other leader must ask.
+			w.rollCall(answerTimeout / 8)
 		}
 		if e.Lost != nil {
 			return lostError(w.roster.WhereProcesses(*e.Lost), w.phase())
@@ -103,23 +125,26 @@ func (w *Watchdog) diagnose(e event) error {
 		return e.Fault
 	case e.Fault != nil:
 		// A broken connection is often the first sign that another process died.
-		if gone := w.rollCall(answerWithin / 8).gone; len(gone) > 0 && !w.phase().Last {
+		gone := w.rollCall(answerTimeout / 8).gone
+		if len(gone) > 0 && !w.phase().Last {
 			return lostError(w.roster.WhereProcesses(gone...), w.phase())
 		}
 		return e.Fault
 	case w.unwatched.Load():
-		return exit.Errorf(exit.Timeout, "timed out: %s made no progress for %s while %s; the ranks cannot call each other, so the cause is unknown",
+		return exit.Errorf(exit.Timeout, "timed out: %s made no progress for %s while %s. "+
+			"The ranks cannot reach each other over TCP, so the cause is unknown",
 			w.roster.WhereProcesses(w.index), w.deadline(), w.phase().Name)
 	}
-	return w.rollCall(answerWithin).stallError(w.roster, w.phase(), w.deadline())
+	return w.rollCall(answerTimeout).stallError(w.roster, w.phase(), w.deadline())
 }
 
-// conclude reports err, and exits even if the report cannot be written.
+// conclude reports err and returns the exit code. If the report hangs, the process exits anyway.
 func (w *Watchdog) conclude(err error) exit.Code {
-	time.AfterFunc(concludeWithin, func() {
+	time.AfterFunc(reportTimeout, func() {
 		err := exit.LeadWithWrongData(w.state().WrongData, err)
-		go console.Error(fmt.Errorf("%w\nThe output could not be written in %s", err, concludeWithin))
-		time.Sleep(lookEvery)
+		notWritten := fmt.Errorf("%w\nThe output could not be written in %s", err, reportTimeout)
+		go console.Error(notWritten) // standard error may be stalled too
+		time.Sleep(checkInterval)
 		os.Exit(int(exit.CodeOf(err)))
 	})
 	final := w.config.Conclude(err, w.isFirst())
@@ -127,8 +152,8 @@ func (w *Watchdog) conclude(err error) exit.Code {
 	return exit.CodeOf(final)
 }
 
-// isFirst reports whether this process holds rank 0. That is MPI's rank 0, which need not be
-// the launcher's. The launcher's only stands in for it if the processes never met.
+// isFirst reports whether this process has rank 0. That is MPI's rank 0, which may differ from the
+// launcher's rank 0. The launcher's rank is used only if the processes never connected.
 func (w *Watchdog) isFirst() bool {
 	if w.connected.Load() {
 		return w.index == 0
@@ -136,57 +161,65 @@ func (w *Watchdog) isFirst() bool {
 	return w.config.Launcher.Rank == 0
 }
 
-// ConcludeInOrder leaves the watchdog on duty, since the writes and the shutdown may yet hang.
+// ConcludeInOrder reports an orderly ending, and returns the exit code.
+// The watchdog keeps running, because the final writes and the shutdown may still hang.
 func (w *Watchdog) ConcludeInOrder(err error) exit.Code {
 	err = w.config.Conclude(err, true)
 	if w.ended.Load() {
-		select {} // an abrupt end came first, and will exit
+		select {} // an abrupt ending came first, and will exit the process
 	}
 	console.Error(err)
 	return exit.CodeOf(err)
 }
 
-// endAbruptly stops every process, without MPI's shutdown, which needs them all.
+// endAbruptly makes every process exit. It skips MPI's shutdown, which needs all processes to work.
 func (w *Watchdog) endAbruptly(code exit.Code) {
 	w.ring.leave()
 	if !w.unwatched.Load() {
-		// A stopped process is told too: it finds the message when the launcher wakes it to end it.
-		w.askAll(request{End: code}, answerWithin/8)
+		// A stopped process is told too. It reads the message when the launcher wakes it to end it.
+		w.askAll(request{End: code}, answerTimeout/8)
 	}
-	if !code.IsSignal() && w.exchange.Abort(code) {
-		time.Sleep(launcherNeeds)
+	if !code.IsSignal() {
+		aborting := w.exchange.Abort(code)
+		if aborting {
+			time.Sleep(launcherKillTime)
+		}
 	}
 	os.Exit(int(code))
 }
 
-// obey ends this process after another has reported.
-func (w *Watchdog) obey(code exit.Code) {
-	if w.ended.Swap(true) {
+// exitAsTold ends this process, after another process has reported the ending.
+func (w *Watchdog) exitAsTold(code exit.Code) {
+	alreadyEnded := w.ended.Swap(true)
+	if alreadyEnded {
 		return
 	}
 	w.ring.leave()
-	// An exit before the reporter's would make some launchers kill it, and lose its code.
-	time.AfterFunc(answerWithin/4, func() { os.Exit(int(code)) })
+	// Let the reporting process exit first. Otherwise some launchers kill it, and lose its code.
+	time.AfterFunc(answerTimeout/4, func() { os.Exit(int(code)) })
 }
 
-// EndUnconnected ends a process that has not met the others, each of which may
-// be about to say the same. It does not return.
+// EndUnconnected ends a process that has not connected to the other processes. They may all have
+// the same error, so only some processes report it. EndUnconnected does not return.
 func (w *Watchdog) EndUnconnected(err error) {
-	if w.ended.Swap(true) {
+	alreadyEnded := w.ended.Swap(true)
+	if alreadyEnded {
 		select {}
 	}
-	code, by := exit.CodeOf(err), w.config.Launcher
-	speaks := by.Rank == 0
+	code := exit.CodeOf(err)
+	launcher := w.config.Launcher
+	reports := launcher.Rank == 0
 	switch {
 	case code == exit.Timeout:
-		speaks = true
-		time.Sleep(turn(by.Rank))
-	case !code.IsSignal() && !speaks:
-		// The fault may be this host's alone. If it is rank 0's too, the launcher ends the wait.
-		speaks = by.LocalRank == 0
-		time.Sleep(launcherNeeds)
+		reports = true
+		time.Sleep(headStart(launcher.Rank))
+	case !code.IsSignal() && !reports:
+		// Perhaps only this host has the error, so its first process reports it after a wait.
+		// If rank 0 has the error too, the launcher kills this process during the wait.
+		reports = launcher.LocalRank == 0
+		time.Sleep(launcherKillTime)
 	}
-	if speaks {
+	if reports {
 		code = w.conclude(err)
 	}
 	os.Exit(int(code))

@@ -2,21 +2,22 @@ package watchdog
 
 import "sync/atomic"
 
-// Phase is what a rank is doing, for the message if it gets no further.
+// Phase is what a rank is doing. If the rank fails or gets stuck, the message names its phase.
 type Phase struct {
+	// Name follows the word "while" in messages, as in "while starting MPI".
 	Name string
 	// SetUp marks work that takes longer the more ranks there are, and so gets more time.
 	SetUp bool
-	// Last is set once other processes may have exited in good order.
+	// Last marks the final phases, in which other processes may already have exited normally.
 	Last bool
 }
 
-// Progress is what one rank shows its watchdog.
+// Progress is how one rank tells its watchdog what it is doing, and that it is not stuck.
 type Progress struct {
 	ticks   atomic.Uint64
 	phase   atomic.Pointer[Phase]
 	waiting atomic.Bool
-	_       [64]byte // keeps neighbouring threads off one cache line
+	_       [64]byte // padding, so that two threads never write to the same cache line
 }
 
 // Enter records a new phase, which counts as progress.

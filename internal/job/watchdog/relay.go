@@ -8,27 +8,29 @@ import (
 )
 
 const (
-	// blockSize is how many processes one relay calls. The first process of each block is its relay.
-	// Linux remembers the addresses of only 1,024 neighbours by default, so no process may call every host.
+	// blockSize is the number of processes in a block. The first process of a block is its relay.
+	// No process may call every host, because Linux by default remembers the addresses of only
+	// 1,024 neighbours.
 	blockSize = 64
-	// callsAtOnce keeps a roll call within the limit on open files.
-	callsAtOnce = 256
+	// maxOpenCalls keeps a roll call within the limit on open files.
+	maxOpenCalls = 256
 )
 
-// answer is what came of a call to one process.
+// answer is the outcome of a call to one process.
 type answer struct {
 	// State is nil if the process did not answer.
 	State *state `json:",omitempty"`
-	// Gone is set if its host refused the call, which means that the process has exited.
+	// Gone is set if the process's host refused the call, which means that the process has exited.
 	Gone bool `json:",omitempty"`
 }
 
+// relayOf returns the relay of the block that a process belongs to.
 func relayOf(process int) int { return process / blockSize * blockSize }
 
 // blockEnd returns the first process after the block of a relay.
 func (w *Watchdog) blockEnd(relay int) int { return min(relay+blockSize, len(w.contacts)) }
 
-// askRange calls the processes from first up to end, all at once, and returns their answers in order.
+// askRange calls the processes from first to end-1 in parallel, and returns their answers in order.
 func (w *Watchdog) askRange(first, end int, r request, within time.Duration) []answer {
 	answers := make([]answer, end-first)
 	var calls sync.WaitGroup
@@ -37,10 +39,10 @@ func (w *Watchdog) askRange(first, end int, r request, within time.Duration) []a
 			answers[process-first].State = w.state()
 			continue
 		}
-		w.lines <- struct{}{}
+		w.callSlots <- struct{}{}
 		calls.Go(func() {
 			s, err := w.ask(process, r, within)
-			<-w.lines
+			<-w.callSlots
 			answers[process-first] = answer{State: s, Gone: errors.Is(err, syscall.ECONNREFUSED)}
 		})
 	}
@@ -48,26 +50,30 @@ func (w *Watchdog) askRange(first, end int, r request, within time.Duration) []a
 	return answers
 }
 
-// askAll sends a request to every process, through the relays, and returns their answers in order.
+// askAll sends a request to every process through the relays, and returns the answers in order.
 func (w *Watchdog) askAll(r request, within time.Duration) []answer {
 	answers := make([]answer, len(w.contacts))
 	var blocks sync.WaitGroup
 	for relay := 0; relay < len(w.contacts); relay += blockSize {
-		blocks.Go(func() { copy(answers[relay:], w.askBlock(relay, r, within)) })
+		blocks.Go(func() {
+			blockAnswers := w.askBlock(relay, r, within)
+			copy(answers[relay:], blockAnswers)
+		})
 	}
 	blocks.Wait()
 	return answers
 }
 
-// askBlock has a relay call its block. If the relay does not answer, it calls the block itself.
+// askBlock asks a relay to call its block. This process calls the block directly if the relay does
+// not answer, or if the block is this process's own.
 func (w *Watchdog) askBlock(relay int, r request, within time.Duration) []answer {
 	end := w.blockEnd(relay)
 	if relay != relayOf(w.index) {
 		relayed := r
 		relayed.RelayWithin = within
-		w.lines <- struct{}{}
+		w.callSlots <- struct{}{}
 		s, err := w.ask(relay, relayed, within*3/2)
-		<-w.lines
+		<-w.callSlots
 		if err == nil && len(s.Block) == end-relay {
 			return s.Block
 		}
@@ -83,15 +89,19 @@ func (w *Watchdog) relay(r request) []answer {
 	return w.askRange(first, w.blockEnd(first), r, within)
 }
 
-// lowestAnswering tries process 0 alone, as it is nearly always the answer, and then a block at a time.
+// lowestAnswering returns the lowest process that answers a call, which may be this process.
+// That is nearly always process 0, so it calls process 0 alone, and then blockSize at a time.
 func (w *Watchdog) lowestAnswering() int {
-	own := w.index
-	for first, end := 0, 1; first < own; first, end = end, end+blockSize {
-		for offset, a := range w.askRange(first, min(end, own), request{}, answerWithin) {
+	first, end := 0, 1
+	for first < w.index {
+		answers := w.askRange(first, min(end, w.index), request{}, answerTimeout)
+		for offset, a := range answers {
 			if a.State != nil {
 				return first + offset
 			}
 		}
+		first = end
+		end += blockSize
 	}
-	return own
+	return w.index
 }

@@ -9,18 +9,21 @@ import (
 	"ncclbench/internal/plan/roster"
 )
 
-// answerWithin is how long a live process may take to answer.
-const answerWithin = 2 * time.Second
+// answerTimeout is how long a live process may take to answer.
+const answerTimeout = 2 * time.Second
 
-// roll is the outcome of a roll call.
-type roll struct {
-	states []*state // nil for a process that did not answer
-	// gone are the processes that have exited, and silent those that are stopped or cut off.
-	gone, silent []int
+// rollCallResult is what a roll call found out.
+type rollCallResult struct {
+	// states has an entry for each process. It is nil for a process that did not answer.
+	states []*state
+	// gone lists the processes that have exited.
+	gone []int
+	// silent lists the processes that are stopped, or cut off from the network.
+	silent []int
 }
 
-// rollCall asks every process how it is doing. It also learns of any wrong data that one has seen.
-func (w *Watchdog) rollCall(within time.Duration) (r roll) {
+// rollCall asks every process for its state. It also picks up any wrong data that they know of.
+func (w *Watchdog) rollCall(within time.Duration) (r rollCallResult) {
 	for process, a := range w.askAll(request{}, within) {
 		r.states = append(r.states, a.State)
 		switch {
@@ -35,35 +38,52 @@ func (w *Watchdog) rollCall(within time.Duration) (r roll) {
 	return r
 }
 
+// lostError says that a process has died. who names the ranks of that process.
 func lostError(who string, phase *Phase) error {
-	return exit.Errorf(exit.Machine, "%s stopped answering: the process died while the job was %s.\n"+
-		"Look on that host for a crash or the out-of-memory killer (dmesg)", who, phase.Name)
+	return exit.Errorf(exit.Machine,
+		"%s stopped answering: the process died while the job was %s.\n"+
+			"Look on that host for a crash or the out-of-memory killer (dmesg)", who, phase.Name)
 }
 
-// stallError says who holds the job up, or returns nil if some rank is still making progress.
-func (r roll) stallError(ranks roster.Roster, phase *Phase, deadline time.Duration) error {
-	late := fmt.Sprintf("timed out: no progress for %s while %s", deadline, phase.Name)
+// stallError says which ranks the job waits for. It returns nil if a rank is still making progress.
+func (r rollCallResult) stallError(
+	ranks roster.Roster, phase *Phase, deadline time.Duration,
+) error {
+	timedOut := fmt.Sprintf("timed out: no progress for %s while %s", deadline, phase.Name)
+	makesProgress := func(s *state) bool { return s != nil && !s.Stalled }
 	switch {
 	case len(r.silent) > 0:
-		return exit.Errorf(exit.Timeout, "%s: %s stopped answering.\nThe process is stopped, or its host is frozen or off the network",
-			late, ranks.WhereProcesses(r.silent...))
+		return exit.Errorf(exit.Timeout, "%s: %s stopped answering.\n"+
+			"The process is stopped, or its host is frozen or off the network",
+			timedOut, ranks.WhereProcesses(r.silent...))
 	case len(r.gone) > 0 && !phase.Last:
 		return lostError(ranks.WhereProcesses(r.gone...), phase)
-	case slices.ContainsFunc(r.states, func(s *state) bool { return s != nil && !s.Stalled }):
+	case slices.ContainsFunc(r.states, makesProgress):
 		return nil
 	}
-	var busy []int
-	var doing string
+
+	cause := "all ranks answer, so the operation itself is stuck"
+	busy, busyPhase := r.busyRanks(ranks.Threads)
+	if len(busy) > 0 && len(busy) < len(r.states)*ranks.Threads {
+		cause += fmt.Sprintf(". The other ranks are waiting for %s (still %s)",
+			ranks.Where(busy...), busyPhase)
+	}
+	return exit.Errorf(exit.Timeout, "%s: %s.\n"+
+		"Run again with NCCL_DEBUG=INFO to see why, or allow more time with -T", timedOut, cause)
+}
+
+// busyRanks returns the ranks that are not waiting for other ranks, and the phase of the last one.
+func (r rollCallResult) busyRanks(threads int) (busy []int, phase string) {
 	for process, s := range r.states {
-		for thread := 0; s != nil && thread < len(s.Phases); thread++ {
+		if s == nil {
+			continue
+		}
+		for thread := range s.Phases {
 			if !s.Waiting[thread] {
-				busy, doing = append(busy, process*ranks.Threads+thread), s.Phases[thread]
+				busy = append(busy, process*threads+thread)
+				phase = s.Phases[thread]
 			}
 		}
 	}
-	cause := "all ranks answer, so the operation itself is stuck"
-	if len(busy) > 0 && len(busy) < len(r.states)*ranks.Threads {
-		cause += fmt.Sprintf("; the others wait for %s, still %s", ranks.Where(busy...), doing)
-	}
-	return exit.Errorf(exit.Timeout, "%s: %s.\nRun again with NCCL_DEBUG=INFO to see why, or allow more time with -T", late, cause)
+	return busy, phase
 }

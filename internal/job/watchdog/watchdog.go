@@ -1,7 +1,3 @@
-// Package watchdog makes sure that a job ends, with one true message.
-//
-// Each process has a watchdog with a TCP port of its own. So a process can still be asked how it is
-// doing when its ranks are stuck, inside MPI or anywhere else.
 package watchdog
 
 import (
@@ -22,58 +18,64 @@ import (
 )
 
 const (
-	// lookEvery is how often the watchdog looks for progress.
-	lookEvery = 100 * time.Millisecond
-	// ranksPerDeadline is how many ranks earn a set-up phase one more deadline.
+	// checkInterval is how often the watchdog checks for progress.
+	checkInterval = 100 * time.Millisecond
+	// A set-up phase gets one extra deadline for every ranksPerDeadline ranks in the job.
 	ranksPerDeadline = 512
 )
 
-// Config is what a watchdog needs to know before the processes have met.
+// Config is what a watchdog needs to know before the processes have connected.
 type Config struct {
 	Launcher launcher.Launcher
-	// Deadline is how long the job may make no progress. 0 waits for ever.
+	// Deadline is how long the job may make no progress. 0 means no limit.
 	Deadline time.Duration
-	// OnWrongData, if set, is called once, from any goroutine, when this process learns of wrong data.
-	// first is set in the process of rank 0.
+	// OnWrongData is optional. It is called once, from any goroutine, when this process learns of
+	// wrong data. first is true in the process of rank 0.
 	OnWrongData func(description string, first bool)
-	// Conclude runs in the one process that reports how the launch ended, and may
-	// make that worse. It can run while ranks are working, and again if shutdown hangs.
+	// Conclude runs in the one process that reports how the job ended. It returns the error to
+	// report, which may be worse than ending. It can run while ranks are still working, and it runs
+	// a second time if the shutdown hangs.
 	Conclude func(ending error, first bool) error
 }
 
-// Watchdog ends a job that is stuck, broken or told to stop. Whichever process
-// notices tells the lowest one that still answers, and that one alone reports.
+// Watchdog ends a job that is stuck, has failed or was told to stop. Each process has one.
 type Watchdog struct {
 	config   Config
 	progress []Progress
-	// idle is how long no rank of this process has made progress.
+	// idle is the time.Duration since any rank of this process last made progress.
 	idle atomic.Int64
 
 	// connected is set once exchange, roster, index and contacts may be read.
 	connected atomic.Bool
+	// unwatched is set if some processes cannot call each other.
 	unwatched atomic.Bool
 	exchange  exchange.Exchange
 	roster    roster.Roster
-	index     int
+	index     int // of this process
 	contacts  []contact
 	ring      ring
-	// lines has room for as many calls as may be under way at once.
-	lines chan struct{}
-	// goodAddress is the place, in a contact's list of addresses, of the one that last worked.
-	goodAddress atomic.Int32
+	// callSlots is a semaphore that limits how many calls are open at once.
+	callSlots chan struct{}
+	// lastGoodAddress is the index, in contact.Addresses, of the address that last worked.
+	lastGoodAddress atomic.Int32
 	// wrongData describes the first wrong data that this process has seen or heard of.
 	wrongData atomic.Pointer[string]
 
-	// reporting is held by whoever decides how the job ends, and kept if it ends abruptly.
+	// reporting is locked while a goroutine decides how the job ends.
+	// After an abrupt ending, it is never unlocked.
 	reporting sync.Mutex
-	// ended is set once some process has reported.
+	// ended is set once some process has reported an abrupt ending, or has begun to.
 	ended atomic.Bool
-	// outcome is set once the job has been reported in good order.
-	outcome atomic.Pointer[exit.Code]
+	// orderlyCode is the exit code, once an orderly ending has been reported.
+	orderlyCode atomic.Pointer[exit.Code]
 }
 
 func newWatchdog(config Config) *Watchdog {
-	w := &Watchdog{config: config, progress: make([]Progress, roster.MaxThreads), lines: make(chan struct{}, callsAtOnce)}
+	w := &Watchdog{
+		config:    config,
+		progress:  make([]Progress, roster.MaxThreads),
+		callSlots: make(chan struct{}, maxOpenCalls),
+	}
 	starting := &Phase{Name: "starting", SetUp: true}
 	for thread := range w.progress {
 		w.progress[thread].phase.Store(starting)
@@ -81,65 +83,80 @@ func newWatchdog(config Config) *Watchdog {
 	return w
 }
 
-// Start starts a watchdog, which also takes over the signals that end a process.
+// Start starts a watchdog. The watchdog also handles SIGINT, SIGTERM and SIGHUP from now on.
 func Start(config Config) *Watchdog {
 	w := newWatchdog(config)
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+	if !signal.Ignored(syscall.SIGHUP) { // under nohup, SIGHUP must stay ignored
 		signal.Notify(signals, syscall.SIGHUP)
 	}
-	go func() {
-		sig := (<-signals).(syscall.Signal)
-		// A stopped process may be woken only to be ended. It must first hear that the job has been reported.
-		time.Sleep(lookEvery / 2)
-		// When one process exits with a bad verdict, the launcher hurries the others along.
-		if code := w.outcome.Load(); code != nil {
-			os.Exit(int(*code))
-		}
-		w.raise(event{Fault: &exit.Error{
-			Code:    exit.Signal(sig),
-			Message: fmt.Sprintf("stopped by %s while %s", unix.SignalName(sig), w.phase().Name),
-		}})
-	}()
+	go w.endOnSignal(signals)
 	if w.config.Deadline > 0 {
-		go w.patrol()
+		go w.watchProgress()
 	}
 	return w
 }
 
-// Progress returns where one of the process's ranks shows its progress.
+// endOnSignal waits for a signal, and then ends the job.
+func (w *Watchdog) endOnSignal(signals <-chan os.Signal) {
+	sig := (<-signals).(syscall.Signal)
+	// The launcher may wake a stopped process only to end it. Give the process time to read
+	// the message that the ending has already been reported.
+	time.Sleep(checkInterval / 2)
+	// When one process exits with a bad verdict, the launcher sends a signal to the others.
+	// That signal must not change their exit code.
+	if code := w.orderlyCode.Load(); code != nil {
+		os.Exit(int(*code))
+	}
+	w.raise(event{Fault: &exit.Error{
+		Code:    exit.Signal(sig),
+		Message: fmt.Sprintf("stopped by %s while %s", unix.SignalName(sig), w.phase().Name),
+	}})
+}
+
+// Progress returns the Progress of one rank of this process.
 func (w *Watchdog) Progress(thread int) *Progress { return &w.progress[thread] }
 
-// SetUnwatched says that some processes cannot call each other, so that a silent one proves nothing.
+// SetUnwatched records whether some processes cannot call each other.
+// If so, a call that gets no answer proves nothing about the process that was called.
 func (w *Watchdog) SetUnwatched(unwatched bool) { w.unwatched.Store(unwatched) }
 
-// patrol counts its own looks, not the clock, so a job that was suspended as a whole is not late.
-func (w *Watchdog) patrol() {
-	var seen uint64
-	var nextAlarm time.Duration // beyond the deadline
-	for range time.Tick(lookEvery) {
+// watchProgress raises a stall when the ranks make no progress within the deadline. It counts its
+// own checks and does not read the clock, so a job that was suspended as a whole does not time out.
+func (w *Watchdog) watchProgress() {
+	var lastTicks uint64
+	var nextAlarm time.Duration // counted from the deadline
+	for range time.Tick(checkInterval) {
 		var ticks uint64
 		for thread := range w.progress {
 			ticks += w.progress[thread].ticks.Load()
 		}
-		if ticks != seen {
-			seen, nextAlarm = ticks, w.stagger()
+		if ticks != lastTicks {
+			lastTicks = ticks
+			nextAlarm = w.alarmDelay()
 			w.idle.Store(0)
-		} else if late := time.Duration(w.idle.Add(int64(lookEvery))) - w.deadline(); late >= nextAlarm {
+			continue
+		}
+		idle := time.Duration(w.idle.Add(int64(checkInterval)))
+		overdue := idle - w.deadline()
+		if overdue >= nextAlarm {
 			w.raiseStall()
-			nextAlarm = late + max(answerWithin, w.deadline()/4)
+			nextAlarm = overdue + max(answerTimeout, w.deadline()/4)
 		}
 	}
 }
 
-// stagger keeps thousands of processes from calling the first. It has ended the job before most do.
-func (w *Watchdog) stagger() time.Duration {
+// alarmDelay makes higher ranks raise a stall later, so that thousands of processes do not call
+// process 0 at once. Process 0 ends the job before most of them call.
+func (w *Watchdog) alarmDelay() time.Duration {
 	return time.Duration(w.config.Launcher.Rank) * 10 * time.Millisecond
 }
 
+// phase returns what the first rank of this process is doing.
 func (w *Watchdog) phase() *Phase { return w.progress[0].phase.Load() }
 
+// deadline returns how long the current phase may make no progress.
 func (w *Watchdog) deadline() time.Duration {
 	if !w.phase().SetUp {
 		return w.config.Deadline
@@ -160,6 +177,7 @@ func ForSetUp(deadline time.Duration, ranks int) time.Duration {
 type state struct {
 	// Stalled is set when no rank of the process has made progress within the deadline.
 	Stalled bool
+	// Phases and Waiting have one entry for each rank of the process.
 	Phases  []string
 	Waiting []bool
 	// WrongData describes the first wrong data that the process knows of.
@@ -169,8 +187,10 @@ type state struct {
 }
 
 func (w *Watchdog) state() *state {
-	// Processes stall a few looks apart, and should not cost another roll call for it.
-	s := &state{Stalled: time.Duration(w.idle.Load()) >= w.deadline()*9/10-lookEvery}
+	// Processes reach the deadline a few checks apart. A process that is nearly there counts as
+	// stalled, which saves a second roll call.
+	nearDeadline := w.deadline()*9/10 - checkInterval
+	s := &state{Stalled: time.Duration(w.idle.Load()) >= nearDeadline}
 	if description := w.wrongData.Load(); description != nil {
 		s.WrongData = *description
 	}

@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/netip"
-	"sync"
 	"syscall"
 	"time"
 
@@ -17,41 +16,46 @@ import (
 
 const maxMessageBytes = 4 << 20
 
-// request is one watchdog's call to another, which always answers with its state.
+// request is one watchdog's call to another. The receiver always answers with its state.
 type request struct {
+	// Token is the token from the receiver's contact.
 	Token []byte
-	// Event asks the receiver to judge it, and End tells it that the job has been reported.
-	Event *event    `json:",omitempty"`
-	End   exit.Code `json:",omitempty"`
-	// RingFrom names the caller, which will keep the connection open as long as it lives.
+	// Event asks the receiver to judge this event.
+	Event *event `json:",omitempty"`
+	// End says that the ending has been reported, and tells the receiver to exit with this code.
+	End exit.Code `json:",omitempty"`
+	// RingFrom is the index of a caller that will keep the connection open as part of the ring.
 	RingFrom *int `json:",omitempty"`
 	// WrongData describes wrong data that a rank has seen.
 	WrongData string `json:",omitempty"`
-	// RelayWithin asks the receiver to pass the request on to its block, and to wait this long for each.
+	// RelayWithin asks the receiver to pass the request on to its block.
+	// The value is how long the receiver waits for each answer.
 	RelayWithin time.Duration `json:",omitempty"`
 }
 
+// serve answers the calls of other watchdogs for as long as the process lives.
 func (w *Watchdog) serve(listener net.Listener) {
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
-			time.Sleep(lookEvery) // out of descriptors, for now
+			time.Sleep(checkInterval) // probably out of file descriptors, so try again later
 			continue
 		}
-		go w.answer(conn)
+		go w.handle(conn)
 	}
 }
 
-func (w *Watchdog) answer(conn net.Conn) {
+// handle reads one request and answers it. It ignores a request that has the wrong token.
+func (w *Watchdog) handle(conn net.Conn) {
 	defer conn.Close()
 	var r request
-	_ = conn.SetDeadline(time.Now().Add(answerWithin))
+	_ = conn.SetDeadline(time.Now().Add(answerTimeout))
 	err := json.NewDecoder(io.LimitReader(conn, maxMessageBytes)).Decode(&r)
 	if err != nil || subtle.ConstantTimeCompare(r.Token, w.contacts[w.index].Token[:]) != 1 {
 		return
 	}
 	if r.End != exit.OK {
-		w.obey(r.End)
+		w.exitAsTold(r.End)
 	}
 	if r.RingFrom != nil {
 		w.ring.add(conn)
@@ -60,16 +64,17 @@ func (w *Watchdog) answer(conn net.Conn) {
 	own := w.state()
 	if r.RelayWithin > 0 {
 		own.Block = w.relay(r)
-		_ = conn.SetDeadline(time.Now().Add(answerWithin))
+		_ = conn.SetDeadline(time.Now().Add(answerTimeout))
 	}
-	_, _ = conn.Write(mustEncode(own)) // a caller that has left asks again
+	_, _ = conn.Write(mustEncode(own)) // a caller that has given up will ask again
 	switch {
 	case r.Event != nil:
 		go w.judge(*r.Event)
 	case r.RingFrom != nil:
-		// The caller confirms with one byte; one that gave up waiting has not died.
+		// Wait for the caller to confirm with one byte. A caller that gave up waiting also closes
+		// the connection, and that must not count as a death.
 		if _, err := conn.Read(make([]byte, 1)); err == nil {
-			w.hold(conn, *r.RingFrom)
+			w.watchNeighbour(conn, *r.RingFrom)
 		}
 	}
 }
@@ -79,61 +84,69 @@ type reply struct {
 	conn  net.Conn
 	state *state
 	err   error
-	// address is the endpoint's place in its contact's list.
-	address int
+	// addressIndex is the addressIndex of the endpoint that was called.
+	addressIndex int
 }
 
+// call sends a request to one endpoint, and reads the answer.
 func call(endpoint netip.AddrPort, r request, deadline time.Time) reply {
-	conn, err := (&net.Dialer{Deadline: deadline}).Dial("tcp", endpoint.String())
+	dialer := net.Dialer{Deadline: deadline}
+	conn, err := dialer.Dial("tcp", endpoint.String())
 	if err != nil {
 		return reply{err: err}
 	}
-	answer := reply{conn: conn}
+	outcome := reply{conn: conn}
 	_ = conn.SetDeadline(deadline)
-	if _, answer.err = conn.Write(mustEncode(r)); answer.err == nil {
+	_, outcome.err = conn.Write(mustEncode(r))
+	if outcome.err == nil {
 		reader := io.LimitReader(conn, maxMessageBytes)
 		if r.RingFrom != nil {
-			reader = byteReader{reader} // a goodbye may follow, which must be left for hold to read
+			// A goodbye may follow the answer. It must be left for watchNeighbour to read.
+			reader = oneByteReader{reader}
 		}
-		answer.err = json.NewDecoder(reader).Decode(&answer.state)
+		outcome.err = json.NewDecoder(reader).Decode(&outcome.state)
 	}
-	if answer.err != nil {
+	if outcome.err != nil {
 		_ = conn.Close()
 	}
-	return answer
+	return outcome
 }
 
-type byteReader struct{ io.Reader }
+// oneByteReader reads one byte at a time, so that a JSON decoder cannot read ahead.
+type oneByteReader struct{ io.Reader }
 
-func (r byteReader) Read(buffer []byte) (int, error) { return r.Reader.Read(buffer[:1]) }
+func (r oneByteReader) Read(buffer []byte) (int, error) { return r.Reader.Read(buffer[:1]) }
 
-// ask calls a process. It returns ECONNREFUSED only if all of its endpoints refuse.
+// ask calls a process. It returns ECONNREFUSED only if all of the process's endpoints refuse.
 //
-// Each address that is dialled takes a place in the kernel's table of neighbours. So the next
-// endpoint is tried only when the one before has failed, or has been silent for a while.
+// Each address that is dialled takes an entry in the kernel's table of neighbours. So ask tries the
+// next endpoint only when the previous endpoint has failed, or has been silent for a while.
 func (w *Watchdog) ask(process int, r request, within time.Duration) (*state, error) {
 	r.Token = w.contacts[process].Token[:]
 	deadline := time.Now().Add(within)
 	untried := w.endpoints(process)
 	replies := make(chan reply, len(untried))
 	var err error
-	for pending := 0; pending > 0 || len(untried) > 0; {
+	pending := 0
+	for pending > 0 || len(untried) > 0 {
 		var tryNext <-chan time.Time
 		if len(untried) > 0 {
 			next := untried[0]
 			go func() { replies <- w.askAt(next, process, r, deadline) }()
-			untried, pending = untried[1:], pending+1
+			untried = untried[1:]
+			pending++
 			tryNext = time.After(within / 8)
 		}
 		select {
 		case <-tryNext:
 		case reply := <-replies:
 			if reply.err == nil {
-				if reply.address != onThisHost {
-					w.goodAddress.Store(int32(reply.address))
+				if reply.addressIndex != onThisHost {
+					w.lastGoodAddress.Store(int32(reply.addressIndex))
 				}
 				return reply.state, nil
 			}
+			// Any other error takes the place of ECONNREFUSED.
 			if err == nil || errors.Is(err, syscall.ECONNREFUSED) {
 				err = reply.err
 			}
@@ -143,71 +156,21 @@ func (w *Watchdog) ask(process int, r request, within time.Duration) (*state, er
 	return nil, cmp.Or(err, errors.New("the process has no address"))
 }
 
-// askAt calls one endpoint, and keeps the connection if it is for the ring.
+// askAt calls one endpoint. It keeps the connection open only if the request is for the ring.
 func (w *Watchdog) askAt(at endpoint, process int, r request, deadline time.Time) reply {
 	reply := call(at.AddrPort, r, deadline)
-	reply.address = at.address
-	switch {
-	case reply.err != nil:
-	case r.RingFrom != nil:
-		_, _ = reply.conn.Write([]byte{1}) // a failure shows in hold
-		w.ring.add(reply.conn)
-		go w.hold(reply.conn, process)
-	default:
+	reply.addressIndex = at.addressIndex
+	if reply.err != nil {
+		return reply
+	}
+	if r.RingFrom == nil {
 		_ = reply.conn.Close()
+		return reply
 	}
+	_, _ = reply.conn.Write([]byte{1}) // confirms the connection; watchNeighbour sees any failure
+	w.ring.add(reply.conn)
+	go w.watchNeighbour(reply.conn, process)
 	return reply
-}
-
-// ring holds idle connections to a process's two neighbours. The kernel closes
-// them when a process dies, so a death is known at once, with no heartbeat to disturb the timing.
-type ring struct {
-	sync.Mutex
-	conns []net.Conn
-	left  bool
-}
-
-// JoinRing reports whether the previous process can be reached.
-func (w *Watchdog) JoinRing() bool {
-	if len(w.contacts) == 1 {
-		return true
-	}
-	// Among thousands of calls one may be lost, and a single failure leaves the whole job unwatched.
-	const tries = 3
-	previous := (w.index + len(w.contacts) - 1) % len(w.contacts)
-	for range tries {
-		if _, err := w.ask(previous, request{RingFrom: &w.index}, answerWithin); err == nil {
-			return true
-		}
-	}
-	return false
-}
-
-func (r *ring) add(conn net.Conn) {
-	r.Lock()
-	defer r.Unlock()
-	r.conns = append(r.conns, conn)
-}
-
-func (w *Watchdog) hold(conn net.Conn, neighbour int) {
-	_ = conn.SetDeadline(time.Time{})
-	_, err := conn.Read(make([]byte, 1))
-	w.ring.Lock()
-	left := w.ring.left
-	w.ring.Unlock()
-	if errors.Is(err, io.EOF) && !left {
-		w.raise(event{Lost: &neighbour})
-	}
-}
-
-// leave says goodbye, so that this process's exit is not taken for a death.
-func (r *ring) leave() {
-	r.Lock()
-	defer r.Unlock()
-	r.left = true
-	for _, conn := range r.conns {
-		_, _ = conn.Write([]byte{0}) // the neighbour may have left first
-	}
 }
 
 func mustEncode(message any) []byte {

@@ -2,43 +2,47 @@ package watchdog
 
 import "ncclbench/internal/base/console"
 
-// ReportWrongData makes sure that whoever reports the end of the job knows of wrong data.
-// It goes through the watchdogs, since the job may hang before the ranks' next exchange.
-// Only the first report of a process counts.
+// ReportWrongData makes sure that the process that reports the ending knows about wrong data.
+// The report goes through the watchdogs, because the job may hang before the ranks' next exchange.
+// Only the first report in each process counts.
 func (w *Watchdog) ReportWrongData(description string) {
-	if !w.spreadWrongData(description) {
+	delivered := w.spreadWrongData(description)
+	if !delivered {
 		// If the job now hangs, this line is the only trace.
 		console.Note(description)
 	}
 }
 
-// learnWrongData keeps the first description that this process hears, and reports whether this is it.
+// learnWrongData keeps the first description of wrong data that reaches this process.
+// It reports whether this description was the first.
 func (w *Watchdog) learnWrongData(description string) bool {
-	if description == "" || !w.wrongData.CompareAndSwap(nil, &description) {
+	if description == "" {
 		return false
 	}
-	if w.config.OnWrongData != nil {
+	isNew := w.wrongData.CompareAndSwap(nil, &description)
+	if isNew && w.config.OnWrongData != nil {
 		w.config.OnWrongData(description, w.index == 0)
 	}
-	return true
+	return isNew
 }
 
-// spreadWrongData passes a description towards process 0. It returns false if it could not.
-// All ranks often see the same fault at once, so each tells its relay, which passes on only the first.
+// spreadWrongData passes a description towards process 0. It returns false if that failed.
+// Often all ranks see wrong data at once. So each process tells its relay, and the relay passes on
+// only the first description.
 func (w *Watchdog) spreadWrongData(description string) bool {
-	own := w.index
-	if !w.learnWrongData(description) || own == 0 {
+	isNew := w.learnWrongData(description)
+	if !isNew || w.index == 0 {
 		return true
 	}
 	if w.unwatched.Load() {
 		return false
 	}
 	r := request{WrongData: description}
-	if relay := relayOf(own); relay != own && relay != 0 {
-		if _, err := w.ask(relay, r, answerWithin); err == nil {
+	if relay := relayOf(w.index); relay != w.index && relay != 0 {
+		if _, err := w.ask(relay, r, answerTimeout); err == nil {
 			return true
 		}
 	}
-	_, err := w.ask(0, r, answerWithin)
+	_, err := w.ask(0, r, answerTimeout)
 	return err == nil
 }

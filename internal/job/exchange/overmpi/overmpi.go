@@ -1,4 +1,8 @@
 // Package overmpi carries a job's exchanges over MPI.
+//
+// Each process of the job is one rank of MPI's world (MPI_COMM_WORLD), and each method of
+// exchange.Exchange maps to the matching MPI call. Join loads and starts the library, and checks
+// that its world is the job that the launcher started.
 package overmpi
 
 import (
@@ -15,9 +19,10 @@ type Exchange struct {
 	launcher launcher.Launcher
 }
 
-// Join loads the named MPI library, or one that suits the launcher, and starts it.
-func Join(named string, by launcher.Launcher, level mpi.ThreadLevel) (*Exchange, error) {
-	library, err := mpi.Load(named, by)
+// Join loads an MPI library and starts it. If libraryName is empty, Join chooses a library that
+// suits the launcher.
+func Join(libraryName string, by launcher.Launcher, level mpi.ThreadLevel) (*Exchange, error) {
+	library, err := mpi.Load(libraryName, by)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +57,8 @@ func (e *Exchange) Gather(record []byte) ([][]byte, error) { return e.World.Gath
 // Close is MPI_Finalize.
 func (e *Exchange) Close() error { return e.Library.Finalize() }
 
-// Abort is MPI_Abort. Open MPI does not need it: it ends the job, with our code, when one process exits.
+// Abort is MPI_Abort. It is not needed under Open MPI's mpirun, which ends the whole job as soon as
+// one process exits, and passes on that process's exit code.
 func (e *Exchange) Abort(code exit.Code) bool {
 	if e.launcher.Kind == launcher.OpenMPI || e.launcher.Alone() {
 		return false
