@@ -23,14 +23,14 @@ func readAll(sysfs fs.FS, pattern string) (texts []string) {
 }
 
 // hasActiveRDMA reports whether the host has an InfiniBand, RoCE or Slingshot port that is up.
-// Many hosts have RoCE ports with no cable, which NCCL is right to leave alone.
+// Ports that are down do not count: many hosts have RoCE ports with no cable, which NCCL ignores.
 func hasActiveRDMA(sysfs fs.FS) bool {
 	if slices.Contains(readAll(sysfs, "class/infiniband/*/ports/*/state"), "4: ACTIVE") {
 		return true
 	}
-	slingshot, _ := fs.Glob(sysfs, "class/cxi/*")
-	return slices.ContainsFunc(slingshot, func(nic string) bool {
-		// A container may have the NIC without seeing its network interface.
+	slingshotNICs, _ := fs.Glob(sysfs, "class/cxi/*")
+	return slices.ContainsFunc(slingshotNICs, func(nic string) bool {
+		// A container may have the NIC but not see its interface, so an unknown state counts as up.
 		return !slices.Contains(readAll(sysfs, path.Join(nic, "device/net/*/operstate")), "down")
 	})
 }
@@ -47,16 +47,17 @@ func allowedCPUs() (cpus []int) {
 	return cpus
 }
 
-// boundCores returns how many physical cores the logical processors lie on.
-// It returns 0 if they are all that the host has, since the process is then not bound.
+// boundCores returns how many physical cores the given logical processors belong to.
+// It returns 0 if they are all of the host's processors, because the process is then not bound.
 func boundCores(sysfs fs.FS, cpus []int) int {
 	const folder = "devices/system/cpu/cpu"
-	if online, _ := fs.Glob(sysfs, folder+"[0-9]*/topology"); len(online) == len(cpus) {
+	online, _ := fs.Glob(sysfs, folder+"[0-9]*/topology")
+	if len(online) == len(cpus) {
 		return 0
 	}
 	cores := map[string]bool{}
 	for _, cpu := range cpus {
-		// The hardware threads of one core all have the same list.
+		// The hardware threads of one core all have the same list of siblings.
 		siblings := readAll(sysfs, folder+strconv.Itoa(cpu)+"/topology/thread_siblings_list")
 		if siblings == nil {
 			return runtime.NumCPU()

@@ -6,6 +6,7 @@ import (
 	"testing/fstest"
 )
 
+// sysfsOf returns a fake /sys with the given files.
 func sysfsOf(files map[string]string) fstest.MapFS {
 	sysfs := fstest.MapFS{}
 	for path, text := range files {
@@ -15,21 +16,26 @@ func sysfsOf(files map[string]string) fstest.MapFS {
 }
 
 func TestOnlyActivePortsCountAsRDMA(t *testing.T) {
-	const first, second = "class/infiniband/mlx5_0/ports/1/state", "class/infiniband/mlx5_1/ports/1/state"
-	const slingshot = "class/cxi/cxi0/device/net/hsn0/operstate"
-	for _, c := range []struct {
+	const (
+		portA     = "class/infiniband/mlx5_0/ports/1/state"
+		portB     = "class/infiniband/mlx5_1/ports/1/state"
+		slingshot = "class/cxi/cxi0/device/net/hsn0/operstate"
+	)
+	tests := []struct {
 		files map[string]string
 		want  bool
 	}{
-		{nil, false},
-		{map[string]string{first: "1: DOWN", second: "2: INIT"}, false},
-		{map[string]string{first: "1: DOWN", second: "4: ACTIVE"}, true},
-		{map[string]string{slingshot: "up"}, true},
-		{map[string]string{slingshot: "down"}, false},
-		{map[string]string{"class/cxi/cxi0/device/numa_node": "0"}, true},
-	} {
-		if got := hasActiveRDMA(sysfsOf(c.files)); got != c.want {
-			t.Errorf("%v: got %v", c.files, got)
+		{files: nil, want: false},
+		{files: map[string]string{portA: "1: DOWN", portB: "2: INIT"}, want: false},
+		{files: map[string]string{portA: "1: DOWN", portB: "4: ACTIVE"}, want: true},
+		{files: map[string]string{slingshot: "up"}, want: true},
+		{files: map[string]string{slingshot: "down"}, want: false},
+		// A container that has the NIC, but does not see its interface.
+		{files: map[string]string{"class/cxi/cxi0/device/numa_node": "0"}, want: true},
+	}
+	for _, test := range tests {
+		if got := hasActiveRDMA(sysfsOf(test.files)); got != test.want {
+			t.Errorf("%v: got %v, want %v", test.files, got, test.want)
 		}
 	}
 }
@@ -37,11 +43,20 @@ func TestOnlyActivePortsCountAsRDMA(t *testing.T) {
 func TestHardwareThreadsShareACore(t *testing.T) {
 	files := map[string]string{}
 	for cpu, siblings := range []string{"0,2", "1,3", "0,2", "1,3"} {
-		files[fmt.Sprintf("devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu)] = siblings
+		path := fmt.Sprintf("devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu)
+		files[path] = siblings
 	}
-	for want, cpus := range [][]int{{0, 1, 2, 3}, {0, 2}, {0, 1}} {
-		if got := boundCores(sysfsOf(files), cpus); got != want {
-			t.Errorf("processors %v: got %d cores, want %d", cpus, got, want)
+	tests := []struct {
+		cpus []int
+		want int
+	}{
+		{cpus: []int{0, 1, 2, 3}, want: 0}, // not bound
+		{cpus: []int{0, 2}, want: 1},
+		{cpus: []int{0, 1}, want: 2},
+	}
+	for _, test := range tests {
+		if got := boundCores(sysfsOf(files), test.cpus); got != test.want {
+			t.Errorf("processors %v: got %d cores, want %d", test.cpus, got, test.want)
 		}
 	}
 }

@@ -16,31 +16,43 @@ import (
 	"ncclbench/internal/nccl"
 )
 
-// WriteInventory says which libraries a session would load, and starts none of
-// them. A missing library is only an error if the user named it.
+// WriteInventory lists the libraries that a session would load, without starting any of them.
+// A missing library is an error only if the user asked for it by name.
 func WriteInventory(w io.Writer, mpiLibrary, ncclLibrary string) error {
 	var out strings.Builder
-	var named []error
-	fmt.Fprintf(&out, "ncclbench %s (%s, %s/%s)\n", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-	line := func(label, name string, err error, found func() (version any, path string)) {
-		if err == nil {
-			version, path := found()
-			fmt.Fprintf(&out, "%-8s%s, from %s\n", label, version, path)
-			return
-		}
-		fmt.Fprintf(&out, "%-8s%s\n", label, strings.ReplaceAll(err.Error(), "\n", "\n        "))
-		if name != "" {
-			named = append(named, err)
+	fmt.Fprintf(&out, "ncclbench %s (%s, %s/%s)\n",
+		version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+
+	writeFound := func(label string, version any, path string) {
+		fmt.Fprintf(&out, "%-8s%s, from %s\n", label, version, path)
+	}
+	var requestedErrs []error
+	writeMissing := func(label, requestedName string, err error) {
+		indented := strings.ReplaceAll(err.Error(), "\n", "\n        ")
+		fmt.Fprintf(&out, "%-8s%s\n", label, indented)
+		if requestedName != "" {
+			requestedErrs = append(requestedErrs, err)
 		}
 	}
-	m, err := mpi.Load(mpiLibrary, launcher.Detect(os.Getenv))
-	line("MPI:", mpiLibrary, err, func() (any, string) { return m.Version, m.Path })
-	d, err := cuda.Load()
-	line("Driver:", "", err, func() (any, string) { return d.Version, d.Path })
-	n, err := nccl.Load(ncclLibrary)
-	line("NCCL:", ncclLibrary, err, func() (any, string) { return n.Version, n.Path })
+
+	if library, err := mpi.Load(mpiLibrary, launcher.Detect(os.Getenv)); err != nil {
+		writeMissing("MPI:", mpiLibrary, err)
+	} else {
+		writeFound("MPI:", library.Version, library.Path)
+	}
+	if driver, err := cuda.Load(); err != nil {
+		writeMissing("Driver:", "", err)
+	} else {
+		writeFound("Driver:", driver.Version, driver.Path)
+	}
+	if library, err := nccl.Load(ncclLibrary); err != nil {
+		writeMissing("NCCL:", ncclLibrary, err)
+	} else {
+		writeFound("NCCL:", library.Version, library.Path)
+	}
+
 	if _, err := io.WriteString(w, out.String()); err != nil {
 		return err
 	}
-	return exit.Silently(exit.CodeOf(errors.Join(named...)))
+	return exit.Silently(exit.CodeOf(errors.Join(requestedErrs...)))
 }

@@ -12,65 +12,82 @@ import (
 	"ncclbench/internal/result"
 )
 
-// contextBytes is more than a process's own CUDA context takes of a GPU's memory.
-const contextBytes = units.GiB
+// maxContextBytes is an upper bound on the GPU memory that a process's own CUDA context takes.
+const maxContextBytes = units.GiB
 
+// survey describes what this process can see, so that rank 0 can assign the devices.
 func (p *process) survey() placement.Survey {
 	sysfs := os.DirFS("/sys")
 	return placement.Survey{
-		Devices: p.driver.Survey(), PID: os.Getpid(),
-		BoundCores: boundCores(sysfs, allowedCPUs()), RDMA: hasActiveRDMA(sysfs),
-		Settings: p.settings, FirstGPU: p.firstGPU,
+		Devices:    p.driver.Survey(),
+		PID:        os.Getpid(),
+		BoundCores: boundCores(sysfs, allowedCPUs()),
+		RDMA:       hasActiveRDMA(sysfs),
+		Settings:   p.settings,
+		FirstGPU:   p.firstGPU,
 	}
 }
 
-// join takes a rank from the start of the job to an open device.
+// join takes a rank from the start of the job to an open device. Every rank must call it.
 func (p *process) join(team *job.Team) (*Rank, error) {
-	team.Enter(&job.Phase{Name: "comparing notes", SetUp: true})
 	r := &Rank{Team: team, Deadline: p.Deadline, driver: p.driver, recorder: p.recorder}
-	var own *placement.Survey
-	if team.Thread == 0 {
-		own = new(p.survey())
+	assigned := p.agreeOnDevices(r)
+	if assigned.Refusal != nil {
+		return nil, job.InStep(assigned.Refusal)
 	}
-	var a assignment
-	if surveys := job.Collect(team, own); team.Rank == 0 {
-		r.fleet = placement.Fleet{Roster: team.Roster}
-		for process := range team.Processes {
-			r.fleet.Surveys = append(r.fleet.Surveys, *surveys[process*team.Threads])
-		}
-		a = p.assign(r)
-	}
-	if a = job.Share(team, a); a.Refusal != nil {
-		return nil, job.InStep(a.Refusal)
-	}
-	r.Abilities, r.sharers, r.MostSharers = a.Abilities, a.Sharers[team.Rank], a.MostSharers
+	r.Abilities = assigned.Abilities
+	r.sharers = assigned.Sharers[team.Rank]
+	r.MostSharers = assigned.MostSharers
 
 	team.Enter(&job.Phase{Name: "opening the devices", SetUp: true})
 	started := time.Now()
 	var err error
 	team.Once(func() {
-		p.recorder.Follow(a.Target)
-		err = p.driver.Configure(team, a.MostSharers)
+		p.recorder.Follow(assigned.Target)
+		err = p.driver.Configure(team, assigned.MostSharers)
 	})
 	if err == nil {
-		r.device, err = p.driver.Open(team, a.GPU[team.Rank])
+		r.device, err = p.driver.Open(team, assigned.GPU[team.Rank])
 	}
 	if err := team.Agree(err); err != nil {
 		return nil, err
 	}
 	r.Record(func(run *result.Run) {
-		run.Setup.MPI, run.Setup.Device = team.TimeToJoin().Seconds(), (p.loading + time.Since(started)).Seconds()
+		run.Setup.MPI = team.TimeToJoin().Seconds()
+		run.Setup.Device = (p.loadTime + time.Since(started)).Seconds()
 		run.Settings = p.effectiveSettings()
 	})
 	if p.Backend == result.NCCL {
-		r.noteBusyGPUs(a.Sharers)
+		r.noteBusyGPUs(assigned.Sharers)
 	}
 	return r, nil
 }
 
-// effectiveSettings adds to the user's settings those that sharing a GPU brought.
+// agreeOnDevices sends each process's survey to rank 0, and returns rank 0's assignment on every
+// rank. On rank 0, it also sets r.fleet.
+func (p *process) agreeOnDevices(r *Rank) assignment {
+	team := r.Team
+	team.Enter(&job.Phase{Name: "assigning the devices", SetUp: true})
+	var own *placement.Survey
+	if team.Thread == 0 {
+		own = new(p.survey())
+	}
+	surveys := job.Collect(team, own)
+	var assigned assignment
+	if team.Rank == 0 {
+		r.fleet = placement.Fleet{Roster: team.Roster}
+		for process := range team.Processes {
+			r.fleet.Surveys = append(r.fleet.Surveys, *surveys[process*team.Threads])
+		}
+		assigned = p.assign(r)
+	}
+	return job.Share(team, assigned)
+}
+
+// effectiveSettings returns the user's settings, plus those that were added to share a GPU.
 func (p *process) effectiveSettings() map[string]string {
-	settings, current := maps.Clone(p.settings), p.driver.Settings()
+	settings := maps.Clone(p.settings)
+	current := p.driver.Settings()
 	for _, name := range []string{"NCCL_MULTI_RANK_GPU_ENABLE", "NCCL_MAX_CTAS"} {
 		if value, set := current[name]; set {
 			settings[name] = value
@@ -79,7 +96,8 @@ func (p *process) effectiveSettings() map[string]string {
 	return settings
 }
 
-// noteBusyGPUs is called by every rank, and given each one's number of sharers.
+// noteBusyGPUs tells the user about GPUs with more memory in use than this job explains.
+// Every rank must call it. sharers is, for each rank, the number of ranks on its GPU.
 func (r *Rank) noteBusyGPUs(sharers []int) {
 	ownFree, err := r.device.FreeBytes()
 	if err != nil {
@@ -87,12 +105,15 @@ func (r *Rank) noteBusyGPUs(sharers []int) {
 	}
 	var busy []string
 	ranks := r.Snapshot().Ranks
-	for rank, free := range job.Collect(r.Team, ownFree) {
-		if used := ranks[rank].GPU.MemoryBytes - free; used > int64(sharers[rank])*contextBytes {
+	freeByRank := job.Collect(r.Team, ownFree)
+	for rank, free := range freeByRank {
+		used := ranks[rank].GPU.MemoryBytes - free
+		if used > int64(sharers[rank])*maxContextBytes {
 			busy = append(busy, fmt.Sprintf("%s (%s)", r.Team.Where(rank), units.Bytes(used)))
 		}
 	}
 	if busy != nil {
-		r.Note("GPU memory is already in use, so another program may be running: " + units.List(busy, 4))
+		r.Note("GPU memory is already in use, so another program may be running: " +
+			units.List(busy, 4))
 	}
 }

@@ -18,11 +18,13 @@ func isStandardOutput(path string) bool { return path == "-" || path == "/dev/st
 
 // claimOutputs makes sure that rank 0 can write its files. Only the first call does anything.
 func (p *process) claimOutputs() (err error) {
-	if p.claimed.Swap(true) {
+	alreadyClaimed := p.outputsClaimed.Swap(true)
+	if alreadyClaimed {
 		return nil
 	}
 	if slices.ContainsFunc(append(p.Outputs, p.Save), isStandardOutput) {
-		return exit.Usagef("a file cannot be written to standard output, where --format chooses what goes; name a real file")
+		return exit.Usagef("a file cannot be written to standard output. " +
+			"Name a real file, or use --format to choose what standard output shows")
 	}
 	for _, path := range p.Outputs {
 		if err := outfile.Probe(path); err != nil {
@@ -33,7 +35,8 @@ func (p *process) claimOutputs() (err error) {
 	return err
 }
 
-func firstGPU() (*int, error) {
+// firstGPUFromEnvironment returns the value of NCCL_TESTS_DEVICE, or nil if it is not set.
+func firstGPUFromEnvironment() (*int, error) {
 	text := os.Getenv("NCCL_TESTS_DEVICE")
 	if text == "" {
 		return nil, nil
@@ -45,29 +48,37 @@ func firstGPU() (*int, error) {
 	return &index, nil
 }
 
+// load reads the user's settings. For the NCCL backend, it also loads the driver and NCCL.
 func (p *process) load() (err error) {
 	started := time.Now()
-	defer func() { p.loading = time.Since(started) }()
+	defer func() { p.loadTime = time.Since(started) }()
 	if p.Backend == result.NCCL {
 		nccl.ApplyConfigFiles()
 	}
 	p.settings = result.Settings(os.Environ())
-	mpi.PrepareEnvironment() // these are not the user's settings, so they come after those are read
+	// This comes after the settings are read, because the variables it sets are not the user's.
+	mpi.PrepareEnvironment()
 	if p.Backend == result.MPI {
-		return nil // its driver comes with MPI
+		return nil // connect makes the driver, once MPI has started
 	}
-	if p.firstGPU, err = firstGPU(); err != nil {
+
+	p.firstGPU, err = firstGPUFromEnvironment()
+	if err != nil {
 		return err
 	}
-	likely := p.launcher.LocalRank * p.Threads
+	likelyGPU := p.launcher.LocalRank * p.Threads
 	if p.firstGPU != nil {
-		likely = *p.firstGPU
+		likelyGPU = *p.firstGPU
 	}
 	driver, err := gpu.Load(gpu.Options{
-		NCCLLibrary: p.NCCLLibrary, NullStream: p.NullStream, Likely: likely, OwnChannelLimit: p.OwnChannelLimit,
+		NCCLLibrary:     p.NCCLLibrary,
+		NullStream:      p.NullStream,
+		Likely:          likelyGPU,
+		OwnChannelLimit: p.OwnChannelLimit,
 	})
-	if err == nil {
-		p.driver = driver
+	if err != nil {
+		return err
 	}
-	return err
+	p.driver = driver
+	return nil
 }

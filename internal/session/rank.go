@@ -17,24 +17,26 @@ import (
 	"ncclbench/internal/session/record"
 )
 
-// Rank is one thread's share of a session. Its methods that write the result do nothing except on rank 0.
+// Rank is one thread's part in a session.
+// The methods that change the result have an effect only on rank 0.
 type Rank struct {
 	Team      *job.Team
 	Abilities plan.Abilities
-	// MostSharers is the most ranks on any one GPU.
+	// MostSharers is the largest number of ranks on one GPU.
 	MostSharers int
 	// Deadline is the value of -T.
 	Deadline time.Duration
 
 	driver backend.Driver
 	device backend.Device
-	// sharers counts the ranks that divide this one's memory.
+	// sharers is the number of ranks that use this rank's memory, including this rank.
 	sharers  int
 	recorder *record.Recorder
-	fleet    placement.Fleet
+	// fleet has the surveys of all processes. It is set only on rank 0.
+	fleet placement.Fleet
 }
 
-// NewBench returns the rank's means of measuring.
+// NewBench returns a Bench that measures on this rank's device.
 func (r *Rank) NewBench(method result.Method) *measure.Bench {
 	return &measure.Bench{
 		Team:     r.Team,
@@ -53,7 +55,7 @@ func (r *Rank) Record(change func(*result.Run)) {
 	}
 }
 
-// Snapshot returns the result so far, which only rank 0's process has.
+// Snapshot returns the result so far. Only the process of rank 0 has the full result.
 func (r *Rank) Snapshot() *result.Run { return r.recorder.Snapshot() }
 
 // Note tells the user something, and keeps it in the result.
@@ -63,7 +65,8 @@ func (r *Rank) Note(text string) {
 	}
 }
 
-// Add keeps and shows finished rows, and saves the result if that is due. A failure to write ends the job.
+// Add keeps and shows finished rows, and saves the result if a checkpoint is due.
+// A failure to write ends the job.
 func (r *Rank) Add(rows []result.Row) {
 	if r.Team.Rank != 0 {
 		return
@@ -74,8 +77,8 @@ func (r *Rank) Add(rows []result.Row) {
 	}
 }
 
-// LearnTransports is called by every rank. NCCL connects ranks when they first
-// need it, so each new collective may add a transport.
+// LearnTransports records which transports NCCL has used so far. Every rank must call it.
+// NCCL connects two ranks only when they first need it, so each new collective may add a transport.
 func (r *Rank) LearnTransports() {
 	if r.Abilities.Backend != result.NCCL {
 		return
@@ -85,7 +88,8 @@ func (r *Rank) LearnTransports() {
 		own = []byte(strings.Join(r.driver.Transports(), "\n"))
 	}
 	found := map[string]bool{}
-	for _, record := range r.Team.Gather(own) {
+	records := r.Team.Gather(own)
+	for _, record := range records {
 		for transport := range strings.Lines(string(record)) {
 			found[strings.TrimSpace(transport)] = true
 		}
@@ -96,8 +100,10 @@ func (r *Rank) LearnTransports() {
 	}
 	if hosts := r.fleet.RDMAHosts(); len(hosts) > 1 {
 		r.Record(func(run *result.Run) { run.SocketsDespiteRDMA = true })
-		r.Note("NCCL uses sockets although " + units.List(hosts, 4) + " have active RDMA ports. " +
-			"For InfiniBand or RoCE, check NCCL_IB_DISABLE, NCCL_IB_HCA, libibverbs and access to /dev/infiniband. " +
+		r.Note("NCCL uses sockets although " + units.List(hosts, 4) +
+			" have active RDMA ports. " +
+			"For InfiniBand or RoCE, check NCCL_IB_DISABLE, NCCL_IB_HCA, " +
+			"libibverbs and access to /dev/infiniband. " +
 			"For Slingshot or EFA, check that NCCL loads the aws-ofi-nccl plugin")
 	}
 }

@@ -1,5 +1,3 @@
-// Package session is the start that every measuring command shares: it loads the
-// libraries, joins the job, has the ranks compare notes, and gives each its device.
 package session
 
 import (
@@ -31,25 +29,28 @@ import (
 // DefaultDeadline is how long a job may make no progress, unless -T says otherwise.
 const DefaultDeadline = 2 * time.Minute
 
-// Options are the settings that every measuring command has. Those with JSON must be the same on all ranks.
+// Options are the settings that every measuring command has.
+// The fields that appear in JSON must be the same on all ranks.
 type Options struct {
 	Backend string
-	// Threads is the number of ranks in a process; 0 takes every visible GPU, or one in a job of several processes.
+	// Threads is the number of ranks in a process. 0 means one rank for each visible GPU, but
+	// only one rank if the job has several processes or the backend is MPI.
 	Threads    int
 	ShareGPU   bool `json:",omitempty"`
 	NullStream bool `json:",omitempty"`
-	// Command names the work, and Plan describes the rest of it.
+	// Command is the name of the command, and Plan describes what the command will do.
 	Command string
 	Plan    any
 
 	MPILibrary, NCCLLibrary string                 `json:"-"`
 	Deadline                time.Duration          `json:"-"`
 	Expect                  placement.Expectations `json:"-"`
-	// AsNCCLTests is set under one of nccl-tests' program names.
+	// AsNCCLTests is set if the program was started under one of nccl-tests' program names.
 	AsNCCLTests bool `json:"-"`
-	// OwnChannelLimit leaves it to the command to limit the channels of ranks that share a GPU.
+	// OwnChannelLimit is set if the command itself limits the channels of ranks that share a GPU.
 	OwnChannelLimit bool `json:"-"`
 
+	// Save is the value of --save. Document, if set, is saved there in place of the result.
 	Save     string          `json:"-"`
 	Document record.Document `json:"-"`
 	Views    []result.View   `json:"-"`
@@ -62,32 +63,44 @@ type process struct {
 	Options
 	launcher launcher.Launcher
 	recorder *record.Recorder
+	// settings are the user's settings for the libraries, read before ncclbench adds its own.
 	settings map[string]string
-	target   record.Target
-	claimed  atomic.Bool
-	driver   backend.Driver
-	// mpi is the library that joined the processes, if one did.
-	mpi     result.Library
-	loading time.Duration
+	// target is where the result is saved. It is set only in the process of rank 0.
+	target         record.Target
+	outputsClaimed atomic.Bool
+	driver         backend.Driver
+	// mpiUsed is the MPI library that connected the processes, if there was one.
+	mpiUsed result.Library
+	// loadTime is how long it took to load the libraries.
+	loadTime time.Duration
 	// firstGPU is NCCL_TESTS_DEVICE, if it is set.
 	firstGPU *int
-	// wantsEveryGPU is set if a GPU that no rank takes is worth a note.
+	// wantsEveryGPU is set if the user should be told about GPUs that no rank uses.
 	wantsEveryGPU bool
 }
 
-// Run runs work on every rank, reports how it ended, and returns an error that only carries the exit code.
+// Run runs work on every rank, and reports how the job ended.
+// The error that it returns has no message, and only carries the exit code.
 func Run(options Options, work func(*Rank) error) error {
 	p := &process{Options: options, launcher: launcher.Detect(os.Getenv)}
-	p.recorder = record.New(result.Run{
-		Tool: "ncclbench", Version: version.String(), ID: strings.ToLower(rand.Text()[:8]), Args: os.Args, Backend: p.Backend,
-	}, p.Save, p.Document, p.Views...)
+	run := result.Run{
+		Tool:    "ncclbench",
+		Version: version.String(),
+		ID:      strings.ToLower(rand.Text()[:8]),
+		Args:    os.Args,
+		Backend: p.Backend,
+	}
+	p.recorder = record.New(run, p.Save, p.Document, p.Views...)
 	p.wantsEveryGPU = p.Threads == 0
 	if p.wantsEveryGPU && (p.Backend == result.MPI || !p.launcher.Alone()) {
 		p.Threads = 1
 	}
-	// Go's own threads only get in a rank's way if the process has no core to spare for them.
-	if runtime.NumCPU() <= max(1, p.Threads) && native.QuietRuntime() {
-		p.recorder.Update(func(run *result.Run) { run.BatchScheduling = true })
+	// Go's own threads interrupt a rank only if the process has no spare core for them.
+	if runtime.NumCPU() <= max(1, p.Threads) {
+		applied := native.QuietRuntime()
+		if applied {
+			p.recorder.Update(func(run *result.Run) { run.BatchScheduling = true })
+		}
 	}
 	config := job.Config{
 		Watchdog: watchdog.Config{
@@ -103,13 +116,14 @@ func Run(options Options, work func(*Rank) error) error {
 		Connect:      p.connect,
 		Closer:       func() job.Closer { return p.driver },
 	}
-	return exit.Silently(job.Run(config, func(team *job.Team) error {
+	code := job.Run(config, func(team *job.Team) error {
 		rank, err := p.join(team)
 		if err != nil {
 			return err
 		}
 		return work(rank)
-	}))
+	})
+	return exit.Silently(code)
 }
 
 // prepare loads the libraries, and returns the number of ranks in this process.
@@ -123,7 +137,7 @@ func (p *process) prepare() (threads int, err error) {
 	return len(p.driver.Survey().GPUs), nil
 }
 
-// connect joins the other processes. A process that is alone needs MPI only if MPI is what it times.
+// connect joins the other processes. A job of one process needs MPI only if it measures MPI.
 func (p *process) connect() (exchange.Exchange, error) {
 	timesMPI := p.Backend == result.MPI
 	if p.launcher.Alone() && !timesMPI {
@@ -137,15 +151,15 @@ func (p *process) connect() (exchange.Exchange, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.mpi = result.Library{Version: joined.Library.Version, Path: joined.Library.Path}
+	p.mpiUsed = result.Library{Version: joined.Library.Version, Path: joined.Library.Path}
 	if timesMPI {
 		p.driver = host.NewDriver(joined.Library, joined.World)
 	}
 	return joined, nil
 }
 
-// Refuse reports a bad command line. Under a launcher it joins the job first, so
-// that the message comes once, and no rank is left waiting for one that gave up.
+// Refuse reports a bad command line. Under a launcher, it joins the job first. That way the message
+// appears only once, and no rank is left waiting for a rank that has already exited.
 func Refuse(err error, mpiLibrary string) exit.Code {
 	p := &process{Options: Options{MPILibrary: mpiLibrary}, launcher: launcher.Detect(os.Getenv)}
 	config := job.Config{
@@ -158,14 +172,18 @@ func Refuse(err error, mpiLibrary string) exit.Code {
 		Prepare: func() (int, error) { return 1, err },
 		Connect: p.connect,
 	}
-	return job.Run(config, func(*job.Team) error { return errors.New("a refused job has no work") })
+	return job.Run(config, func(*job.Team) error {
+		return errors.New("a refused job has no work") // never reached, because Prepare fails
+	})
 }
 
+// conclude saves how the job ended, and returns the error to show to the user.
+// first is true in the process of rank 0.
 func (p *process) conclude(ending error, first bool) error {
 	if !first {
 		return p.recorder.Amend(ending)
 	}
-	// A job that failed before the processes met has not claimed its file yet.
+	// If the job failed before the processes connected, the files have not been claimed yet.
 	_ = p.claimOutputs() // the ending matters more than a file that cannot be written
 	return p.recorder.Conclude(ending)
 }

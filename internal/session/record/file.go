@@ -18,48 +18,57 @@ import (
 )
 
 const (
-	// Checkpoints are at least checkpointGap apart, and take at most one part in checkpointShare of the time.
-	checkpointGap   = 250 * time.Millisecond
+	// checkpointGap is the shortest time between two checkpoints.
+	checkpointGap = 250 * time.Millisecond
+	// Checkpoints take at most 1/checkpointShare of the time.
 	checkpointShare = 20
 )
 
-// notEnded is the ending in a checkpoint. If that is the last save, only SIGKILL can have ended the run.
-var notEnded = exit.Errorf(exit.Signal(syscall.SIGKILL), "the run had not ended when this was saved")
+// errNotEnded is the ending that a checkpoint has. It carries the exit code of SIGKILL, because
+// only SIGKILL can end a run with no save after the checkpoint.
+var errNotEnded = exit.Errorf(exit.Signal(syscall.SIGKILL),
+	"the run had not ended when this was saved")
 
 // Target is where a launch is saved.
 type Target struct {
 	Path string
-	// ID tells this launch's file from an older one at the same path.
+	// ID distinguishes this launch's file from an older file at the same path.
 	ID string
 }
 
-// Document makes what a command saves in place of the result file, and says whether it holds any measurement.
+// Document makes what a command saves in place of the result, such as a report. write writes the
+// document, and measured says whether it contains any measurement.
 type Document func(*result.Run) (write func(io.Writer) error, measured bool)
 
+// file is the file that a launch is saved to.
 type file struct {
 	sync.Mutex
 	Target
 	document Document
-	claimed  bool
-	finished bool
-	due      time.Time
+	// claimed is set once this process has checked that it can write the file.
+	claimed bool
+	// finished is set by the final save. No checkpoint may follow it.
+	finished       bool
+	nextCheckpoint time.Time
 }
 
-// Claim is called on rank 0. It picks a fresh name if the path is a folder, and
-// makes sure now that the file can be written later.
+// Claim checks now that the file can be written later. It is called on rank 0.
+// If the path is a folder, Claim chooses a new file name in it, which starts with label.
 func (r *Recorder) Claim(label string) (Target, error) {
-	f, run := r.file, r.Snapshot()
+	run := r.Snapshot()
+	f := r.file
 	f.Lock()
 	defer f.Unlock()
 	f.ID = run.ID
 	if f.Path == "" {
 		return f.Target, nil
 	}
-	if info, err := os.Stat(f.Path); strings.HasSuffix(f.Path, "/") || err == nil && info.IsDir() {
+	if namesFolder(f.Path) {
 		if err := os.MkdirAll(f.Path, 0o777); err != nil {
 			return Target{}, exit.Usagef("--save: %v", err)
 		}
-		f.Path = filepath.Join(f.Path, fmt.Sprintf("%s-%s-%s.json", label, run.Started.UTC().Format("20060102-150405"), run.ID))
+		started := run.Started.UTC().Format("20060102-150405")
+		f.Path = filepath.Join(f.Path, fmt.Sprintf("%s-%s-%s.json", label, started, run.ID))
 	}
 	if err := outfile.Probe(f.Path); err != nil {
 		return Target{}, exit.Usagef("--save: %v.\nChoose a path that rank 0's host can write", err)
@@ -68,17 +77,25 @@ func (r *Recorder) Claim(label string) (Target, error) {
 	return f.Target, nil
 }
 
-// Follow tells another process where rank 0 saves, in case it has to report in rank 0's place.
+// namesFolder reports whether a path is an existing folder, or ends in a slash.
+func namesFolder(path string) bool {
+	info, err := os.Stat(path)
+	isFolder := err == nil && info.IsDir()
+	return isFolder || strings.HasSuffix(path, "/")
+}
+
+// Follow tells this process where rank 0 saves, in case it has to report in place of rank 0.
 func (r *Recorder) Follow(target Target) {
 	r.file.Lock()
 	defer r.file.Unlock()
 	r.file.Target = target
 }
 
-// Amend gives rank 0's last checkpoint the true ending, if this host can see it.
-// It returns the ending that the user must see.
+// Amend writes the true ending into rank 0's last checkpoint, if this host can see the file.
+// It returns the error to show to the user.
 func (r *Recorder) Amend(ending error) error {
-	f, wrongData := r.file, r.Snapshot().WrongData
+	wrongData := r.Snapshot().WrongData
+	f := r.file
 	f.Lock()
 	defer f.Unlock()
 	saved := f.readCheckpoint()
@@ -88,19 +105,21 @@ func (r *Recorder) Amend(ending error) error {
 	saved.WrongData = cmp.Or(saved.WrongData, wrongData)
 	ending = saved.End(ending)
 	if err := outfile.Write(f.Path, saved.Write); err != nil {
-		return worse(ending, err)
+		return addWriteError(ending, err)
 	}
 	return ending
 }
 
-// readCheckpoint returns nil unless the file holds a result of this launch.
+// readCheckpoint returns the saved result, or nil if the file is not a result of this launch.
 func (f *file) readCheckpoint() *result.Run {
-	if f.ID == "" || f.Path == "" || f.document != nil || outfile.IsStream(f.Path) {
+	hasTarget := f.ID != "" && f.Path != ""
+	if !hasTarget || f.document != nil || outfile.IsStream(f.Path) {
 		return nil
 	}
 	var saved result.Run
-	text, _ := os.ReadFile(f.Path) // a file that cannot be read is no checkpoint
-	if json.Unmarshal(text, &saved) != nil || saved.ID != f.ID {
+	text, _ := os.ReadFile(f.Path) // after an error, Unmarshal fails too
+	err := json.Unmarshal(text, &saved)
+	if err != nil || saved.ID != f.ID {
 		return nil
 	}
 	return &saved
@@ -110,15 +129,17 @@ func (f *file) readCheckpoint() *result.Run {
 func (f *file) checkpoint(run *result.Run, urgent bool) error {
 	f.Lock()
 	defer f.Unlock()
-	if f.finished || !urgent && time.Now().Before(f.due) || outfile.IsStream(f.Path) {
+	tooSoon := !urgent && time.Now().Before(f.nextCheckpoint)
+	if f.finished || tooSoon || outfile.IsStream(f.Path) {
 		return nil
 	}
 	started := time.Now()
 	err := f.write(run)
-	f.due = time.Now().Add(max(checkpointGap, checkpointShare*time.Since(started)))
+	f.nextCheckpoint = time.Now().Add(max(checkpointGap, checkpointShare*time.Since(started)))
 	return err
 }
 
+// finish makes the final save.
 func (f *file) finish(run *result.Run) error {
 	f.Lock()
 	defer f.Unlock()
@@ -126,16 +147,21 @@ func (f *file) finish(run *result.Run) error {
 	return f.write(run)
 }
 
-// write never puts a run that measured nothing in the place of an existing file.
+// write saves the run, but never replaces an existing file with a run that measured nothing.
+// The caller must have locked f.
 func (f *file) write(run *result.Run) error {
 	if !f.claimed {
 		return nil
 	}
-	write, measured := run.Write, len(run.Results) > 0
+	write := run.Write
+	measured := len(run.Results) > 0
 	if f.document != nil {
 		write, measured = f.document(run)
 	}
-	if _, err := os.Lstat(f.Path); err == nil && !measured && run.WrongData == "" && !outfile.IsStream(f.Path) {
+	_, err := os.Lstat(f.Path)
+	exists := err == nil
+	isEmpty := !measured && run.WrongData == ""
+	if exists && isEmpty && !outfile.IsStream(f.Path) {
 		return nil
 	}
 	return outfile.Write(f.Path, write)

@@ -1,5 +1,13 @@
-// Package record keeps a launch's result as it grows, shows it and saves it, so
-// that whatever ends the launch, the finished rows and the true status survive.
+// Package record keeps the result of a launch as it grows, shows it and saves it. However the
+// launch ends, the finished rows and the true status are not lost.
+//
+// A Recorder passes new rows to its views, which print them. It also saves checkpoints: copies of
+// the result so far, marked as not ended. Conclude replaces the last checkpoint with the final
+// result. The ending is the error that the launch ended with, or nil for success.
+//
+// Every process has a Recorder, but only rank 0 adds rows and claims the file. If the process of
+// rank 0 dies, another process reports the ending. It uses Amend to write that ending into the last
+// checkpoint, if its host can see the file.
 package record
 
 import (
@@ -14,141 +22,167 @@ import (
 	"ncclbench/internal/result"
 )
 
-// MaxRows bounds the rows that an endless run holds.
+// MaxRows limits the rows that an endless run keeps. At this limit, the older half is dropped.
 const MaxRows = 500_000
 
-// Recorder holds one launch's result. Rank 0 fills it; the watchdog may conclude it at any moment.
+// Recorder keeps the result of one launch.
+// Rank 0 fills it in, and the watchdog may conclude it at any moment.
 type Recorder struct {
 	views []result.View
 	file  *file
 
-	// showing is taken before holding. A stalled pipe may keep it for ever, so saving does without it.
-	showing sync.Mutex
-	begun   bool
-	ended   bool
+	// viewMutex guards the views. Lock it before runMutex. A write to a stalled pipe may keep it
+	// locked for ever, so the final save must not need it.
+	viewMutex  sync.Mutex
+	viewsBegun bool
+	viewsEnded bool
 
-	holding   sync.Mutex
+	// runMutex guards run and concluded.
+	runMutex  sync.Mutex
 	run       result.Run
 	concluded bool
 }
 
-// New returns a recorder for a launch that starts now. save is the value of --save, or empty; document may be nil.
+// New returns a recorder for a launch that starts now.
+// save is the value of --save, or empty. document may be nil.
 func New(run result.Run, save string, document Document, views ...result.View) *Recorder {
-	run.Format, run.Started = result.Format, time.Now()
-	_ = run.End(notEnded) // it returns the same error
-	return &Recorder{run: run, views: views, file: &file{Target: Target{Path: save}, document: document}}
+	run.Format = result.Format
+	run.Started = time.Now()
+	_ = run.End(errNotEnded) // it returns the same error
+	return &Recorder{
+		run:   run,
+		views: views,
+		file:  &file{Target: Target{Path: save}, document: document},
+	}
 }
 
-// Update changes the record.
+// Update changes the result. It does nothing once the launch has been concluded.
 func (r *Recorder) Update(change func(*result.Run)) {
-	r.holding.Lock()
-	defer r.holding.Unlock()
+	r.runMutex.Lock()
+	defer r.runMutex.Unlock()
 	if !r.concluded {
 		change(&r.run)
 	}
 }
 
-// Snapshot returns the record as it stands. Its lists must not be changed.
+// Snapshot returns a shallow copy of the result so far. The caller must not change its slices.
 func (r *Recorder) Snapshot() *result.Run {
-	r.holding.Lock()
-	defer r.holding.Unlock()
+	r.runMutex.Lock()
+	defer r.runMutex.Unlock()
 	run := r.run
 	run.Seconds = time.Since(run.Started).Seconds()
 	return &run
 }
 
-// Note tells the user something at once, and keeps it. A repeat is dropped.
+// Note tells the user something at once, and keeps it in the result. A repeated note is dropped.
 func (r *Recorder) Note(text string) {
-	fresh := false
+	isNew := false
 	r.Update(func(run *result.Run) {
-		if fresh = !slices.Contains(run.Notes, text); fresh {
+		isNew = !slices.Contains(run.Notes, text)
+		if isNew {
 			run.Notes = append(run.Notes, text)
 		}
 	})
-	if fresh {
+	if isNew {
 		console.Note(text)
 	}
 }
 
-// WrongData keeps the description of the first wrong data, which leads whatever ending follows.
-// In the process of rank 0 it also tells the user, and saves at once: the job may be killed next.
+// WrongData keeps the description of the first wrong data. The final message will start with it,
+// however the launch ends. first is true in the process of rank 0. There, WrongData also tells the
+// user and saves at once, because the job may be killed at any moment.
 func (r *Recorder) WrongData(description string, first bool) {
 	r.Update(func(run *result.Run) {
 		run.WrongData = description
-		_ = run.End(notEnded) // only the record needs this ending
+		_ = run.End(errNotEnded) // updates the status that a checkpoint saves
 	})
 	if first {
 		console.Note("a data check has failed. The details follow when the run ends")
-		_ = r.file.checkpoint(r.Snapshot(), true) // the last write meets the same error, and reports it
+		// If this save fails, the final save will fail in the same way and report it.
+		_ = r.file.checkpoint(r.Snapshot(), true)
 	}
 }
 
-// Add keeps and shows finished rows, and saves them if a save is due.
+// Add keeps and shows finished rows, and saves the result if a checkpoint is due.
 func (r *Recorder) Add(rows []result.Row) error {
-	r.showing.Lock()
-	defer r.showing.Unlock()
+	r.viewMutex.Lock()
+	defer r.viewMutex.Unlock()
 	added := false
 	r.Update(func(run *result.Run) {
-		if added = true; len(run.Results) >= MaxRows {
-			// Keep whole cycles, so that what is left still reads as a sweep.
-			cycle := run.Results[len(run.Results)/2].Cycle
-			first := slices.IndexFunc(run.Results, func(row result.Row) bool { return row.Cycle == cycle })
-			run.Results, run.DroppedRows = slices.Clone(run.Results[first:]), run.DroppedRows+first
+		if len(run.Results) >= MaxRows {
+			dropOlderHalf(run)
 		}
 		run.Results = append(run.Results, rows...)
+		added = true
 	})
 	if !added {
-		return nil
+		return nil // the launch has been concluded
 	}
 	run := r.Snapshot()
-	return errors.Join(r.file.checkpoint(run, false), r.show(run, func(view result.View) error { return view.Rows(run, rows) }))
+	saveErr := r.file.checkpoint(run, false)
+	showErr := r.show(run, func(view result.View) error { return view.Rows(run, rows) })
+	return errors.Join(saveErr, showErr)
 }
 
-// show begins the views if need be, and applies step to each.
+// dropOlderHalf drops about half of the rows. It keeps whole cycles, so that the remaining rows
+// are still complete sweeps.
+func dropOlderHalf(run *result.Run) {
+	middleCycle := run.Results[len(run.Results)/2].Cycle
+	firstKept := slices.IndexFunc(run.Results, func(row result.Row) bool {
+		return row.Cycle == middleCycle
+	})
+	run.Results = slices.Clone(run.Results[firstKept:])
+	run.DroppedRows += firstKept
+}
+
+// show calls step on each view, and returns the first error. Its first call also begins the views.
+// The caller must have locked viewMutex.
 func (r *Recorder) show(run *result.Run, step func(result.View) error) error {
 	var errs []error
 	for _, view := range r.views {
-		if !r.begun {
+		if !r.viewsBegun {
 			errs = append(errs, view.Begin(run))
 		}
 		errs = append(errs, step(view))
 	}
-	r.begun = true
+	r.viewsBegun = true
 	return cmp.Or(errs...)
 }
 
-// Conclude records how the launch ended, saves it and ends the views. It returns the ending
-// that the user must see. A later call can only change the saved status.
+// Conclude records how the launch ended, saves the result and ends the views. It returns the error
+// to show to the user. A later call can only change the saved status.
 func (r *Recorder) Conclude(ending error) error {
 	run, shown, err := r.end(ending)
 	if err != nil {
-		ending = worse(ending, err)
+		ending = addWriteError(ending, err)
 		run, shown, _ = r.end(ending)
 	}
-	r.showing.Lock()
-	defer r.showing.Unlock()
-	if r.ended {
+	r.viewMutex.Lock()
+	defer r.viewMutex.Unlock()
+	if r.viewsEnded {
 		return shown
 	}
-	r.ended = true
+	r.viewsEnded = true
 	err = r.show(run, func(view result.View) error { return view.End(run) })
 	if err != nil && exit.CodeOf(ending) != exit.Machine {
-		_, shown, _ = r.end(worse(ending, err)) // a second failure to write would add nothing
+		// If this save fails too, a second write error would tell the user nothing new.
+		_, shown, _ = r.end(addWriteError(ending, err))
 	}
 	return shown
 }
 
-// end saves the run with an ending. It returns that ending as the user must see it, and any failure to save.
+// end saves the result with an ending. shown is that ending as the user must see it, and err is any
+// failure to save.
 func (r *Recorder) end(ending error) (run *result.Run, shown, err error) {
-	r.holding.Lock()
+	r.runMutex.Lock()
 	r.concluded = true
 	shown = r.run.End(ending)
-	r.holding.Unlock()
+	r.runMutex.Unlock()
 	run = r.Snapshot()
 	return run, shown, r.file.finish(run)
 }
 
-// worse adds a failure to write to an ending, whose own code comes first.
-func worse(ending, writing error) error {
-	return exit.From(errors.Join(ending, writing))
+// addWriteError adds a failure to write to an ending. If the ending has an exit code, it is kept.
+func addWriteError(ending, writeErr error) error {
+	return exit.From(errors.Join(ending, writeErr))
 }

@@ -7,8 +7,10 @@ import (
 )
 
 func TestAnEndlessRunKeepsItsLatestWholeCycles(t *testing.T) {
-	const perCycle, cycles = MaxRows / 10, 12
-	r, rows := New(result.Run{}, "", nil), make([]result.Row, perCycle)
+	const perCycle = MaxRows / 10
+	const cycles = 12
+	r := New(result.Run{}, "", nil)
+	rows := make([]result.Row, perCycle)
 	for cycle := range cycles {
 		for i := range rows {
 			rows[i].Cycle = cycle
@@ -18,7 +20,11 @@ func TestAnEndlessRunKeepsItsLatestWholeCycles(t *testing.T) {
 		}
 	}
 	run := r.Snapshot()
-	if kept := len(run.Results); kept > MaxRows || kept+run.DroppedRows != perCycle*cycles || run.Results[0].Cycle*perCycle != run.DroppedRows {
-		t.Errorf("kept %d rows from cycle %d, and dropped %d", kept, run.Results[0].Cycle, run.DroppedRows)
+	kept := len(run.Results)
+	firstCycle := run.Results[0].Cycle
+	allCounted := kept+run.DroppedRows == perCycle*cycles
+	droppedWholeCycles := run.DroppedRows == firstCycle*perCycle
+	if kept > MaxRows || !allCounted || !droppedWholeCycles {
+		t.Errorf("kept %d rows from cycle %d, and dropped %d", kept, firstCycle, run.DroppedRows)
 	}
 }
