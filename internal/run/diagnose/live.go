@@ -1,5 +1,12 @@
 // Package diagnose runs the scan of `ncclbench diagnose` on a live job.
-// The package diagnosis chooses the rounds and draws the verdict. This one measures them.
+//
+// A scan is a sequence of rounds. A round has several sets of ranks, which are measured at the same
+// time, each on its own communicator. No rank is in two sets of a round. An observation says how
+// one set did: its speed, any wrong data and any failure.
+//
+// The package diagnosis chooses the rounds and reaches the verdict. It runs on rank 0. This package
+// has all ranks measure each round. Under NCCL, a set that fails or hangs is given up, and the scan
+// goes on. Under MPI, a failure ends the job.
 package diagnose
 
 import (
@@ -16,18 +23,26 @@ import (
 	"ncclbench/internal/verdict/diagnosis"
 )
 
-// The size of a transfer, unless -e gives one: enough to saturate a link.
+// The size of a transfer, on GPUs and in host memory, unless -e gives another.
+// It is large enough to saturate a link.
 const (
 	DefaultBytes     = 256 * units.MiB
 	DefaultHostBytes = 4 * units.MiB
 )
 
+// method is how every round is measured.
 var method = result.Method{
-	Statistic: result.Median, Across: result.Slowest, Precision: 0.01, MaxSeconds: 0.1,
-	Checks: 1, CheckEveryBatch: true, Warmups: 1, Aggregate: 1,
+	Statistic:       result.Median,
+	Across:          result.Slowest,
+	Precision:       0.01,
+	MaxSeconds:      0.1,
+	Checks:          1,
+	CheckEveryBatch: true,
+	Warmups:         1,
+	Aggregate:       1,
 }
 
-// Live is a scan of the job that it runs in. The ranks of a process share one.
+// Live scans the job that it runs in. The ranks of a process share one Live.
 type Live struct {
 	diagnosis.Options
 	Bytes int64
@@ -38,11 +53,11 @@ type Live struct {
 // Run is one rank's part in the scan.
 func (l *Live) Run(rank *session.Rank) error {
 	bench := rank.NewBench(method)
-	// An MPI call cannot be aborted, so there a failure ends the job.
+	// An MPI call cannot be aborted, so under MPI a failure ends the job.
 	bench.Tolerant = rank.Abilities.Backend == result.NCCL
-	room, who := bench.Room()
+	room, tightestRank := bench.Room()
 	if l.Bytes > room {
-		return job.InStep(plan.DoesNotFit(l.Bytes, room, who))
+		return job.InStep(plan.DoesNotFit(l.Bytes, room, tightestRank))
 	}
 	bench.Allocate(l.Bytes, room, nil)
 	o := &observer{rank: rank, bench: bench, bytes: l.Bytes}
@@ -51,7 +66,8 @@ func (l *Live) Run(rank *session.Rank) error {
 	if rank.Team.Rank != 0 {
 		return nil
 	}
-	return job.InStep(exit.Silently(l.Report(rank.Snapshot(), verdict.Envelope{}).ExitCode))
+	report := l.Report(rank.Snapshot(), verdict.Envelope{})
+	return job.InStep(exit.Silently(report.ExitCode))
 }
 
 // lead runs on rank 0, and has all ranks measure each round that the scan asks for.
@@ -61,20 +77,23 @@ func (l *Live) lead(rank *session.Rank, ask func(diagnosis.Round) []diagnosis.Ob
 	rounds := 0
 	diagnosis.Scan(fleet, l.Options, func(round diagnosis.Round) []diagnosis.Observation {
 		rounds++
-		console.Progress("round %d, %s: %s", rounds, round.Stage, units.Count(len(round.Sets), "set"))
+		sets := units.Count(len(round.Sets), "set")
+		console.Progress("round %d, %s: %s", rounds, round.Stage, sets)
 		observations := ask(round)
 		l.scan.Update(func(scan *diagnosis.LiveScan) {
 			scan.Observations = append(scan.Observations, observations...)
 		})
-		rank.Add(nil)
+		rank.Add(nil) // adds no rows, but saves a checkpoint if one is due
 		return observations
 	})
 	l.scan.Update(func(scan *diagnosis.LiveScan) { scan.Finished = true })
 }
 
-// Report says what has been learned so far, given how the job stands.
+// Report returns the report on what the scan has found so far.
 func (l *Live) Report(run *result.Run, envelope verdict.Envelope) *diagnosis.Report {
-	envelope.About = append(envelope.About, fmt.Sprintf("%-11s%s a transfer, checked; slow is %g%% below the healthy level",
-		"Method:", units.Bytes(l.Bytes), 100*l.Threshold))
+	methodLine := fmt.Sprintf(
+		"%-11s%s per transfer, with data checks; slow means %g%% below the healthy level",
+		"Method:", units.Bytes(l.Bytes), 100*l.Threshold)
+	envelope.About = append(envelope.About, methodLine)
 	return diagnosis.JudgeLive(run, envelope, l.scan.Snapshot(), l.Options)
 }

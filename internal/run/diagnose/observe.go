@@ -18,32 +18,38 @@ import (
 	"ncclbench/internal/verdict/diagnosis"
 )
 
-// Rare corruption shows only in many operations. So each round also checks
+// It takes many operations to catch rare corruption. So each round also checks
 // checkedOperations of each collective, at 1/checkedShare of the size.
 const (
 	checkedOperations = 128
 	checkedShare      = 64
 )
 
-// workOf returns a stage's tasks. A set's speed is that of the slowest of the first timed ones.
-func workOf(stage diagnosis.Stage, backendName string, bytes int64) (tasks []measure.Task, timed int) {
+// tasksFor returns the tasks of a stage. The first timedTasks of them measure speed, and the
+// slowest of those gives a set its speed. The remaining tasks only check data.
+func tasksFor(
+	stage diagnosis.Stage, backendName string, bytes int64,
+) (tasks []measure.Task, timedTasks int) {
 	allReduce := plan.Series{Collective: collective.AllReduce, Type: dtype.Float}
 	series := []plan.Series{allReduce}
 	switch {
 	case stage == diagnosis.Screen || stage == diagnosis.Retest:
-		// One direction at a time is steadier than both, and shows a link that is bad only one way.
+		// Sending in one direction at a time gives steadier times than sending in both.
+		// It also shows a link that is bad in only one direction.
 		series = []plan.Series{
 			{Collective: collective.Broadcast, Type: dtype.Float, Root: 0},
 			{Collective: collective.Broadcast, Type: dtype.Float, Root: 1},
 		}
 	case stage == diagnosis.Together && backendName == result.MPI:
-		// MPI's allreduce falls far short of the links even on a sound fabric. A ring does not.
+		// MPI's allreduce is far slower than the links, even on a healthy fabric.
+		// A ring of sends and receives reaches the speed of the links.
 		series = []plan.Series{{Collective: collective.SendRecv, Type: dtype.Float}}
 	}
 	for _, s := range series {
 		tasks = append(tasks, measure.Task{Case: plan.Case{Series: s, Size: bytes}})
 	}
-	timed = len(tasks)
+	timedTasks = len(tasks)
+
 	if series[0] != allReduce {
 		series = append(series, allReduce)
 	}
@@ -51,10 +57,11 @@ func workOf(stage diagnosis.Stage, backendName string, bytes int64) (tasks []mea
 		small := plan.Case{Series: s, Size: bytes / checkedShare}
 		tasks = append(tasks, measure.Task{Case: small, FixedIterations: checkedOperations})
 	}
-	return tasks, timed
+	return tasks, timedTasks
 }
 
-// patienceFor returns how long a set may make no progress before it is given up, given -T.
+// patienceFor returns how long a set may make no progress before the scan gives it up.
+// deadline is the value of -T. firstStart is true for the job's first communicator.
 func patienceFor(deadline time.Duration, firstStart bool) time.Duration {
 	const usual = 20 * time.Second
 	switch {
@@ -77,21 +84,25 @@ type observer struct {
 	started bool
 }
 
-// observe measures each set on a communicator of its own. The observations are rank 0's.
+// observe measures each set of a round on its own communicator. Every rank must call it, but only
+// the observations on rank 0 are valid.
 func (o *observer) observe(round diagnosis.Round) []diagnosis.Observation {
 	bench := o.bench
 	groups := group.Of(bench.Team.Size, round.Sets)
-	comm, failures := connect(bench, groups, patienceFor(o.rank.Deadline, !o.started))
+	patience := patienceFor(o.rank.Deadline, !o.started)
+	comm, failures := connect(bench, groups, patience)
 	o.started = true
-	tasks, timed := workOf(round.Stage, o.rank.Abilities.Backend, o.bytes)
+	tasks, timedTasks := tasksFor(round.Stage, o.rank.Abilities.Backend, o.bytes)
 	for i := range tasks {
-		tasks[i].Groups, tasks[i].Comm = groups, comm
+		tasks[i].Groups = groups
+		tasks[i].Comm = comm
 	}
 	outcomes := bench.Measure(tasks)
 	o.rank.LearnTransports()
 	if comm != nil {
 		bench.Team.Enter(&job.Phase{Name: "closing the communicator", SetUp: true})
-		if err := comm.Close(); err != nil && !bench.Tolerant {
+		err := comm.Close()
+		if err != nil && !bench.Tolerant {
 			bench.Team.Fail(err)
 		}
 	}
@@ -103,56 +114,72 @@ func (o *observer) observe(round diagnosis.Round) []diagnosis.Observation {
 	for task, outcome := range outcomes {
 		failures = append(failures, outcome.Failures...)
 		for _, row := range outcome.Rows {
-			addRow(&observations[row.Group], row, task < timed)
+			addRow(&observations[row.Group], row, task < timedTasks)
 		}
 	}
 	for _, failure := range failures {
 		if failure.Fault != nil {
 			observations[failure.Group].Wrong = failure.Fault.String()
 		}
-		// A rank that only ran out of patience was waiting for the one with the cause.
-		if set := &observations[failure.Group]; set.Failure == "" || !failure.TimedOut {
+		// Prefer a failure that is not a timeout. A rank that timed out was only waiting for the
+		// rank that has the real cause.
+		set := &observations[failure.Group]
+		if set.Failure == "" || !failure.TimedOut {
 			set.Failure = bench.Team.Where(failure.Rank) + ": " + failure.Message
 		}
 	}
 	return observations
 }
 
+// addRow adds a row's wrong data to an observation. If timed is set, it also adds the row's speed.
 func addRow(o *diagnosis.Observation, row result.Row, timed bool) {
 	speed := *row.BusBW
-	if len(o.Ends) == 1 { // a lone rank has no bus
+	if len(o.Ends) == 1 { // a single rank has no bus bandwidth
 		speed = *row.AlgBW
 	}
-	if speed *= row.Time / row.Best(); timed {
-		o.BusBW = min(speed, cmp.Or(o.BusBW, speed))
+	speed *= row.Time / row.Best() // the speed at the row's best time
+	if timed {
+		o.BusBW = min(speed, cmp.Or(o.BusBW, speed)) // keep the lowest; 0 means none yet
 	}
 	if row.Fault != nil {
 		o.Wrong = row.Fault.String()
 	}
 }
 
-// connect returns no communicator for a set in which any rank failed to join. The failures are rank 0's.
-func connect(bench *measure.Bench, groups *group.Groups, patience time.Duration) (comm backend.Comm, failures []measure.Failure) {
+// connect makes the communicator of this rank's set. It returns no communicator if any rank of the
+// set failed to join. Only rank 0 gets the failures.
+func connect(
+	bench *measure.Bench, groups *group.Groups, patience time.Duration,
+) (comm backend.Comm, failures []measure.Failure) {
 	var options backend.CommOptions
 	if bench.Tolerant {
 		options.Patience = watchdog.ForSetUp(patience, slices.Max(groups.Sizes()))
 	}
 	comm, err := bench.Connect(groups, options)
-	var own *measure.Failure
+	var ownFailure *measure.Failure
 	if err != nil {
-		own = &measure.Failure{Rank: bench.Team.Rank, Message: err.Error(), TimedOut: backend.IsTimeout(err)}
-	}
-	var broken []int
-	for rank, failure := range job.Collect(bench.Team, own) {
-		if set, _ := groups.Find(rank); failure != nil && set != nil {
-			failure.Group = set.Color
-			failures = append(failures, *failure)
-			broken = append(broken, set.Color)
+		ownFailure = &measure.Failure{
+			Rank:     bench.Team.Rank,
+			Message:  err.Error(),
+			TimedOut: backend.IsTimeout(err),
 		}
 	}
-	broken = job.Share(bench.Team, broken)
-	if set, _ := groups.Find(bench.Team.Rank); comm != nil && slices.Contains(broken, set.Color) {
-		_ = comm.Abort() // its set has failed already
+
+	var failedSets []int
+	failureByRank := job.Collect(bench.Team, ownFailure)
+	for rank, failure := range failureByRank {
+		set, _ := groups.Find(rank)
+		if failure != nil && set != nil {
+			failure.Group = set.Color
+			failures = append(failures, *failure)
+			failedSets = append(failedSets, set.Color)
+		}
+	}
+	failedSets = job.Share(bench.Team, failedSets)
+
+	ownSet, _ := groups.Find(bench.Team.Rank)
+	if comm != nil && slices.Contains(failedSets, ownSet.Color) {
+		_ = comm.Abort() // the set has already failed, so another error adds nothing
 		return nil, failures
 	}
 	return comm, failures

@@ -6,29 +6,35 @@ import (
 	"ncclbench/internal/result"
 )
 
-// gauge follows a device's free memory for -M. It is read before the
-// communicator, before the buffers, before the collectives and after them.
-type gauge struct {
-	bench *measure.Bench
-	on    bool
-	free  []int64
+// memoryGauge tracks a device's free memory for -M. It must be read four times: before the
+// communicator is made, before the buffers are allocated, before the collectives, and after them.
+type memoryGauge struct {
+	bench   *measure.Bench
+	enabled bool
+	// free has this rank's share of the free bytes at each reading.
+	free []int64
 }
 
-func (g *gauge) read() {
-	if g.on {
-		// Ranks that share a memory all see its whole use.
-		g.bench.Team.Barrier()
-		g.free = append(g.free, g.bench.FreeBytes()/int64(g.bench.Sharers))
-		g.bench.Team.Barrier()
+// read takes one reading. Every rank must call it.
+func (g *memoryGauge) read() {
+	if !g.enabled {
+		return
 	}
+	g.bench.Team.Barrier()
+	// Ranks that share a memory each see what all of them use, so each counts only its share.
+	g.free = append(g.free, g.bench.FreeBytes()/int64(g.bench.Sharers))
+	g.bench.Team.Barrier()
 }
 
-func (g *gauge) record() {
-	if !g.on {
+// record puts in the result the most memory that any rank used for each step.
+// Every rank must call it.
+func (g *memoryGauge) record() {
+	if !g.enabled {
 		return
 	}
 	var most result.Memory
-	for _, free := range job.Collect(g.bench.Team, g.free) {
+	freeByRank := job.Collect(g.bench.Team, g.free)
+	for _, free := range freeByRank {
 		most.Communicator = max(most.Communicator, free[0]-free[1])
 		most.Buffers = max(most.Buffers, free[1]-free[2])
 		most.Collectives = max(most.Collectives, free[2]-free[3])

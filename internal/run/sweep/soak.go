@@ -10,28 +10,42 @@ import (
 	"ncclbench/internal/verdict/soak"
 )
 
-// soak repeats the sweep until the duration is over. It keeps the rows of the
-// first cycle, and any that are wrong; of the rest, only how their times moved.
+// soak repeats the sweep until the duration is over, or until it sees wrong data. It keeps the rows
+// of the first cycle, and all rows with wrong data. For the other rows, it keeps only a summary of
+// how their times changed.
 func (s *sweeper) soak() {
 	started := time.Now()
 	log := soak.NewLog(s.plan.Duration)
 	s.bench.FindsStalls = true
-	for cycle, over := 0, false; !over; cycle++ {
+	for cycle := 0; ; cycle++ {
 		s.cycle(cycle, func(rows []result.Row) {
 			log.Add(rows)
 			if cycle > 0 {
-				rows = slices.DeleteFunc(slices.Clone(rows), func(row result.Row) bool { return row.Check != result.Wrong })
+				rows = rowsWithWrongData(rows)
 			}
 			s.rank.Add(rows)
 		})
 		if s.rank.Team.Rank == 0 {
 			log.AddStalls(s.stalls)
 			s.stalls = nil
-			if closed := log.EndCycle(time.Since(started)); closed != nil {
-				console.Progress("soak: %.0f s, cycle %d, time %+.1f%% against the first cycle", closed.EndSeconds, cycle+1, closed.ChangePercent)
+			interval := log.EndCycle(time.Since(started))
+			if interval != nil {
+				console.Progress("soak: %.0f s, cycle %d, time %+.1f%% against the first cycle",
+					interval.EndSeconds, cycle+1, interval.ChangePercent)
 			}
 			s.rank.Record(func(run *result.Run) { run.Soak = log.Summary() })
 		}
-		over = job.Share(s.rank.Team, time.Since(started) >= s.plan.Duration || s.gate.SawWrongData())
+
+		done := time.Since(started) >= s.plan.Duration || s.gate.SawWrongData()
+		done = job.Share(s.rank.Team, done) // rank 0 decides
+		if done {
+			return
+		}
 	}
+}
+
+func rowsWithWrongData(rows []result.Row) []result.Row {
+	return slices.DeleteFunc(slices.Clone(rows), func(row result.Row) bool {
+		return row.Check != result.Wrong
+	})
 }

@@ -1,4 +1,13 @@
-// Package sweep runs a plan: every series at every size, on one communicator and one pair of buffers.
+// Package sweep runs a plan: every series at every size, on one communicator and one pair of
+// buffers.
+//
+// A series is one collective with its data type and other parameters. A case is a series at one
+// size, either out of place or in place. A cycle measures every case once. A sweep runs the number
+// of cycles that -N gives. A soak runs cycles for a given duration, and summarizes the changes.
+//
+// The cases of a series are measured in blocks. The samples of a block's cases are interleaved, so
+// that a short disturbance does not spoil all samples of one size. Rank 0 chooses the length of
+// each block, and passes on the rows after it. A gate.Gate judges the rows of each series.
 package sweep
 
 import (
@@ -21,9 +30,10 @@ import (
 	"ncclbench/internal/verdict/gate"
 )
 
-// Sizes are measured in blocks, whose samples are interleaved. A block should
-// be long enough to spread them over time, and short enough that rows keep coming.
+// A block should be long enough to spread its samples over time, and short enough that the user
+// sees new rows often.
 const (
+	// firstBlockBytes is the largest size in a series' first block, when no speed is known yet.
 	firstBlockBytes = units.MiB
 	blockTime       = time.Second
 	maxBlockCases   = 64
@@ -34,10 +44,12 @@ const (
 // Options are a sweep's settings beyond its plan.
 type Options struct {
 	ReportMemory bool
-	// Then, if set, measures more on the same communicator and buffers, whose size it is given. It returns rank 0's verdict.
+	// Then is optional. It runs after the sweep, to measure more on the same communicator and
+	// buffers. bytes is the sweep's largest size. On rank 0, Then returns its verdict.
 	Then func(rank *session.Rank, bench *measure.Bench, comm backend.Comm, bytes int64) error
 }
 
+// sweeper is one rank's state during a sweep.
 type sweeper struct {
 	rank   *session.Rank
 	bench  *measure.Bench
@@ -47,33 +59,39 @@ type sweeper struct {
 	series []plan.Series
 	sizes  []int64
 	gate   gate.Gate
-	// stalls are those that a soak has not yet taken over.
+	// stalls are the stalls that have not been added to the soak's log yet.
 	stalls []result.Stall
-	// newConnections is set until the first rows of a collective, which may open some.
+	// newConnections is set during the first series of each collective, in the first cycle.
+	// NCCL may open new connections then.
 	newConnections bool
 }
 
 // Run is one rank's part in a sweep.
 func Run(rank *session.Rank, p *plan.Plan, options Options) error {
 	s := &sweeper{
-		rank: rank, bench: rank.NewBench(p.Method), plan: p,
+		rank:   rank,
+		bench:  rank.NewBench(p.Method),
+		plan:   p,
 		groups: p.Split.Apply(rank.Team.Seats(), rank.Team.Threads),
 	}
 	var skipped []result.Skip
 	var err error
-	if s.series, skipped, err = p.Expand(rank.Abilities, s.groups.Sizes()); err != nil {
-		return job.InStep(err) // every rank has found the same
+	s.series, skipped, err = p.Expand(rank.Abilities, s.groups.Sizes())
+	if err != nil {
+		return job.InStep(err) // every rank gets the same error
 	}
-	if p.Method.GraphLaunches > 0 && rank.Team.Threads > 1 && rank.MostSharers > 1 {
-		return job.InStep(exit.Usagef("-G deadlocks when ranks of one process share a GPU; use mpirun with one rank a process"))
+	threadsShareGPU := rank.Team.Threads > 1 && rank.MostSharers > 1
+	if p.Method.GraphLaunches > 0 && threadsShareGPU {
+		return job.InStep(exit.Usagef("-G deadlocks when ranks of one process share a GPU. " +
+			"Use mpirun with one rank per process"))
 	}
 	for _, note := range p.Notes {
 		s.rank.Note(note)
 	}
 
-	memory := gauge{bench: s.bench, on: options.ReportMemory}
+	memory := memoryGauge{bench: s.bench, enabled: options.ReportMemory}
 	memory.read()
-	s.comm, _ = s.bench.Connect(s.groups, s.commOptions()) // an error has ended the job
+	s.comm, _ = s.bench.Connect(s.groups, s.commOptions()) // on an error, Connect ends the job
 	memory.read()
 	if err := s.allocate(); err != nil {
 		return job.InStep(err)
@@ -90,14 +108,19 @@ func Run(rank *session.Rank, p *plan.Plan, options Options) error {
 	memory.record()
 	verdict := s.gate.Verdict()
 	if options.Then != nil {
-		verdict = errors.Join(verdict, options.Then(rank, s.bench, s.comm, slices.Max(s.sizes)))
+		laterVerdict := options.Then(rank, s.bench, s.comm, slices.Max(s.sizes))
+		verdict = errors.Join(verdict, laterVerdict)
 	}
 	return job.InStep(verdict)
 }
 
 func (s *sweeper) commOptions() backend.CommOptions {
-	options := backend.CommOptions{CTAPolicy: s.bench.Method.CTAPolicy, PerThread: s.bench.Method.ParallelInit}
-	// nccl-tests' sendrecv makes the same promise, which lets NCCL give each of the two more channels.
+	options := backend.CommOptions{
+		CTAPolicy: s.bench.Method.CTAPolicy,
+		PerThread: s.bench.Method.ParallelInit,
+	}
+	// In sendrecv a rank has only two peers. If NCCL knows that, it gives each peer more channels.
+	// The sendrecv of nccl-tests sets the same limit.
 	onlySendRecv := slices.Equal(s.plan.Collectives, []*collective.Collective{collective.SendRecv})
 	if onlySendRecv && s.rank.Abilities.NCCL >= ncclversion.WithMaxP2PPeers {
 		options.MaxPeers = 2
@@ -105,28 +128,33 @@ func (s *sweeper) commOptions() backend.CommOptions {
 	return options
 }
 
+// allocate chooses the sizes that fit in memory, and allocates the buffers for them.
 func (s *sweeper) allocate() error {
-	room, who := s.bench.Room()
-	sizes, buffer, note, err := s.plan.Fit(room, who, s.groups.Sizes())
+	room, tightestRank := s.bench.Room()
+	sizes, bufferBytes, note, err := s.plan.Fit(room, tightestRank, s.groups.Sizes())
 	if err != nil {
 		return err
 	}
-	if note != "" {
+	if note != "" { // some sizes did not fit
 		s.rank.Note(note)
-		s.bench.Method.MinBytes, s.bench.Method.MaxBytes = sizes[0], room
+		s.bench.Method.MinBytes = sizes[0]
+		s.bench.Method.MaxBytes = room
 	}
 	s.sizes = sizes
-	s.bench.Allocate(buffer, room, s.comm)
+	s.bench.Allocate(bufferBytes, room, s.comm)
 	return nil
 }
 
-// describe completes the method, and records all that is known before the first row.
+// describe fills in the default time budget, and records all that is known before the first row.
 func (s *sweeper) describe(skipped []result.Skip) {
 	if s.bench.Method.Iterations == 0 {
-		s.bench.Method.MaxSeconds = cmp.Or(s.bench.Method.MaxSeconds, measure.DefaultBudget(2*len(s.series)*len(s.sizes)))
+		rows := 2 * len(s.series) * len(s.sizes) // out of place and in place
+		s.bench.Method.MaxSeconds = cmp.Or(s.bench.Method.MaxSeconds, measure.DefaultBudget(rows))
 	}
 	s.rank.Record(func(run *result.Run) {
-		run.Method, run.Skipped, run.Ranks = s.bench.Method, skipped, slices.Clone(run.Ranks)
+		run.Method = s.bench.Method
+		run.Skipped = skipped
+		run.Ranks = slices.Clone(run.Ranks) // earlier snapshots share the old slice
 		for _, g := range s.groups.List {
 			for _, rank := range g.Ranks {
 				run.Ranks[rank].Group = g.Color
@@ -136,50 +164,58 @@ func (s *sweeper) describe(skipped []result.Skip) {
 	})
 }
 
-// repeat runs the cycles of -N. Wrong data ends them, since no later cycle could change the verdict.
+// repeat runs the number of cycles that -N gives, where 0 means no limit.
+// It stops after wrong data, because no later cycle could change the verdict.
 func (s *sweeper) repeat() {
 	for cycle := 0; cycle < s.bench.Method.Cycles || s.bench.Method.Cycles == 0; cycle++ {
 		s.cycle(cycle, s.rank.Add)
-		if job.Share(s.rank.Team, s.gate.SawWrongData()) {
+		sawWrongData := job.Share(s.rank.Team, s.gate.SawWrongData())
+		if sawWrongData {
 			return
 		}
 	}
 }
 
-// cycle measures every series once, and passes the rows to deliver on rank 0.
+// cycle measures every series once. On rank 0, it passes the rows of each block to deliver.
 func (s *sweeper) cycle(number int, deliver func([]result.Row)) {
 	for i, series := range s.series {
-		s.newConnections = number == 0 && (i == 0 || s.series[i-1].Collective != series.Collective)
-		var all []result.Row
-		for cases := s.plan.Cases(series, s.sizes, s.groups.Sizes()); len(cases) > 0; {
-			length := job.Share(s.rank.Team, blockLength(cases, all, s.bench.Method))
-			rows := s.block(cases[:length], number)
+		newCollective := i == 0 || s.series[i-1].Collective != series.Collective
+		s.newConnections = number == 0 && newCollective
+
+		var seriesRows []result.Row
+		remaining := s.plan.Cases(series, s.sizes, s.groups.Sizes())
+		for len(remaining) > 0 {
+			length := job.Share(s.rank.Team, blockLength(remaining, seriesRows, s.bench.Method))
+			rows := s.measureBlock(remaining[:length], number)
 			if s.rank.Team.Rank == 0 {
-				all = append(all, rows...)
+				seriesRows = append(seriesRows, rows...)
 				deliver(rows)
 			}
-			cases = cases[length:]
+			remaining = remaining[length:]
 		}
 		if s.rank.Team.Rank == 0 {
-			s.gate.Judge(all)
+			s.gate.Judge(seriesRows)
 		}
 	}
 }
 
-// block returns the cases' rows by size, then group, then placement.
-func (s *sweeper) block(cases []plan.Case, cycle int) (rows []result.Row) {
+// measureBlock measures the cases of one block. It returns their rows ordered by size, then by
+// group, with out of place before in place.
+func (s *sweeper) measureBlock(cases []plan.Case, cycle int) (rows []result.Row) {
 	tasks := make([]measure.Task, len(cases))
 	for i, c := range cases {
 		tasks[i] = measure.Task{Case: c, Groups: s.groups, Comm: s.comm}
 	}
-	start := 0
-	for i, outcome := range s.bench.Measure(tasks) {
+	byGroup := func(a, b result.Row) int { return a.Group - b.Group }
+	firstOfSize := 0 // the index of the current size's first row
+	outcomes := s.bench.Measure(tasks)
+	for i, outcome := range outcomes {
 		if !cases[i].InPlace {
-			start = len(rows)
+			firstOfSize = len(rows)
 		}
 		rows = append(rows, outcome.Rows...)
 		s.stalls = append(s.stalls, outcome.Stalls...)
-		slices.SortStableFunc(rows[start:], func(a, b result.Row) int { return a.Group - b.Group })
+		slices.SortStableFunc(rows[firstOfSize:], byGroup)
 	}
 	for i := range rows {
 		rows[i].Cycle = cycle
@@ -190,19 +226,25 @@ func (s *sweeper) block(cases []plan.Case, cycle int) (rows []result.Row) {
 	return rows
 }
 
-// blockLength returns how many of the cases to measure next, given the series' rows so far.
-// It never parts a size's two placements.
-func blockLength(cases []plan.Case, done []result.Row, m result.Method) int {
-	// A fixed count has one batch, so nothing to interleave; and nothing bounds how long its batches are.
-	alone := m.Iterations > 0 || m.Aggregate > 1 || m.GraphLaunches > 0
+// blockLength returns how many of the cases to measure next. done has the series' rows so far.
+// The out-of-place and in-place cases of a size always stay in the same block.
+func blockLength(cases []plan.Case, done []result.Row, method result.Method) int {
+	// With a fixed number of operations there is one batch, so there is nothing to interleave.
+	// There is also no limit on how long such a batch takes.
+	oneSizePerBlock := method.Iterations > 0 || method.Aggregate > 1 || method.GraphLaunches > 0
+
+	// Estimate the speed from the slower of the last two rows.
 	var microsPerByte float64
 	for _, row := range done[max(0, len(done)-2):] {
 		microsPerByte = max(microsPerByte, row.Time/float64(max(1, row.Bytes)))
 	}
-	var expected float64
+
+	var expectedMicros float64
 	for i, c := range cases {
-		expected += max(1e6*m.MaxSeconds, callsPerCase*microsPerByte*float64(c.Size))
-		full := alone || i >= maxBlockCases || expected > float64(blockTime.Microseconds()) || done == nil && c.Size > firstBlockBytes
+		expectedMicros += max(1e6*method.MaxSeconds, callsPerCase*microsPerByte*float64(c.Size))
+		tooSlow := expectedMicros > float64(blockTime.Microseconds())
+		tooLargeForFirst := done == nil && c.Size > firstBlockBytes
+		full := oneSizePerBlock || i >= maxBlockCases || tooSlow || tooLargeForFirst
 		if full && i > 0 && !c.InPlace {
 			return i
 		}

@@ -16,10 +16,11 @@ import (
 	"ncclbench/internal/verdict/tuning"
 )
 
-// commBytes is more than a communicator takes of a GPU's memory.
-const commBytes = 2 * units.GiB
+// maxCommBytes is an upper bound on the GPU memory that a communicator takes.
+const maxCommBytes = 2 * units.GiB
 
-// maxOpenComms leaves most of an NVSwitch's 128 multicast slots to other jobs. A communicator takes up to two.
+// maxOpenComms leaves most of an NVSwitch's 128 multicast slots to other jobs.
+// A communicator takes up to two slots.
 const maxOpenComms = 24
 
 // question asks every rank to time trials of one of the plan's series.
@@ -28,18 +29,20 @@ type question struct {
 	Trials []tuning.Trial
 }
 
-// lab is one rank's communicators.
+// lab keeps one rank's communicators, and times trials on them.
 type lab struct {
-	team    *job.Team
-	bench   *measure.Bench
-	whole   *group.Groups
-	series  []plan.Series
+	team     *job.Team
+	bench    *measure.Bench
+	allRanks *group.Groups
+	series   []plan.Series
+	// enabled lists the ways that NCCL enables by default.
 	enabled []backend.Way
 	locks   backend.Locks
 	// channelLimit is 0 unless ranks share a GPU.
 	channelLimit int
 	comms        map[tuning.Instance]backend.Comm
-	opened       []tuning.Instance
+	// opened lists the keys of comms, oldest first.
+	opened []tuning.Instance
 }
 
 // openDefault makes the first communicator, and learns from it which ways NCCL has enabled.
@@ -53,19 +56,26 @@ func (l *lab) openDefault() error {
 	}
 	l.enabled = job.Share(l.team, l.enabled)
 	if l.enabled == nil {
-		return errors.New("NCCL's log does not say which algorithms it has enabled, so none is known to be safe to try.\n" +
-			"With NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=INIT,TUNING it always does, but it then also logs every operation, which slows small ones")
+		return errors.New("NCCL's log does not say which algorithms it has enabled, " +
+			"so tune cannot tell which are safe to try.\n" +
+			"Set NCCL_DEBUG=INFO and NCCL_DEBUG_SUBSYS=INIT,TUNING to make NCCL log them. " +
+			"NCCL then also logs every operation, which slows down small operations")
 	}
 	return nil
 }
 
-// open makes a communicator that uses its setting for every collective that has it enabled.
+// open makes the communicator of an instance. It forces the instance's algorithm and protocol on
+// every collective for which NCCL has enabled them.
 func (l *lab) open(instance tuning.Instance) {
 	setting := instance.Setting
 	pair := tuning.Setting{Algorithm: setting.Algorithm, Protocol: setting.Protocol}
 	var forced []backend.Way
 	for _, enabled := range l.enabled {
-		way := backend.Way{Collective: enabled.Collective, Algorithm: pair.Algorithm, Protocol: pair.Protocol}
+		way := backend.Way{
+			Collective: enabled.Collective,
+			Algorithm:  pair.Algorithm,
+			Protocol:   pair.Protocol,
+		}
 		if l.settingFor(enabled) == pair && !slices.Contains(forced, way) {
 			forced = append(forced, way)
 		}
@@ -76,34 +86,41 @@ func (l *lab) open(instance tuning.Instance) {
 		MaxChannels: cmp.Or(setting.Channels, l.channelLimit),
 		PerThread:   true,
 	}
-	comm, err := l.bench.Connect(l.whole, options)
+	comm, err := l.bench.Connect(l.allRanks, options)
 	if err != nil {
 		l.team.Fail(fmt.Errorf("with %s: %w", setting, err))
 	}
-	l.comms[instance], l.opened = comm, append(l.opened, instance)
+	l.comms[instance] = comm
+	l.opened = append(l.opened, instance)
 }
 
-// makeRoom closes the oldest communicators that are not needed, if there are
-// too many or memory is short. To close one takes long, so most stay.
-func (l *lab) makeRoom(needed []tuning.Trial) {
+// makeRoom closes the oldest communicators that the trials do not need, while too many are open or
+// memory is short. It closes as few as it can, because closing a communicator is slow.
+func (l *lab) makeRoom(trials []tuning.Trial) {
 	for _, instance := range slices.Clone(l.opened) {
-		if room, _ := l.bench.Room(); 2*room > commBytes && len(l.opened) < maxOpenComms {
+		room, _ := l.bench.Room() // the size of each of two buffers
+		if 2*room > maxCommBytes && len(l.opened) < maxOpenComms {
 			return
 		}
-		if !slices.ContainsFunc(needed, func(t tuning.Trial) bool { return t.Instance == instance }) {
+		needed := slices.ContainsFunc(trials, func(trial tuning.Trial) bool {
+			return trial.Instance == instance
+		})
+		if !needed {
 			l.close(instance, backend.Comm.Close)
 		}
 	}
 }
 
-func (l *lab) close(instance tuning.Instance, how func(backend.Comm) error) {
-	if err := how(l.comms[instance]); err != nil {
+// close ends the communicator of an instance, and forgets it.
+func (l *lab) close(instance tuning.Instance, closeOrAbort func(backend.Comm) error) {
+	if err := closeOrAbort(l.comms[instance]); err != nil {
 		l.team.Fail(err)
 	}
 	delete(l.comms, instance)
 	l.opened = slices.DeleteFunc(l.opened, func(i tuning.Instance) bool { return i == instance })
 }
 
+// serve times the trials of a question. Every rank runs it, but only rank 0's readings count.
 func (l *lab) serve(q question) []tuning.Reading {
 	tasks := make([]measure.Task, len(q.Trials))
 	for i, trial := range q.Trials {
@@ -111,21 +128,31 @@ func (l *lab) serve(q question) []tuning.Reading {
 			l.makeRoom(q.Trials)
 			l.open(trial.Instance)
 		}
-		tasks[i] = measure.Task{Case: plan.Case{Series: l.series[q.Series], Size: trial.Size}, Groups: l.whole, Comm: l.comms[trial.Instance]}
+		tasks[i] = measure.Task{
+			Case:   plan.Case{Series: l.series[q.Series], Size: trial.Size},
+			Groups: l.allRanks,
+			Comm:   l.comms[trial.Instance],
+		}
 	}
+
 	readings := make([]tuning.Reading, len(tasks))
 	var failed []tuning.Instance
-	for i, outcome := range l.bench.Measure(tasks) {
+	outcomes := l.bench.Measure(tasks)
+	for i, outcome := range outcomes {
 		switch {
 		case outcome.Failures != nil:
-			readings[i].Fault, failed = outcome.Failures[0].Message, append(failed, q.Trials[i].Instance)
+			readings[i].Fault = outcome.Failures[0].Message
+			failed = append(failed, q.Trials[i].Instance)
 		case outcome.Rows[0].Check == result.Wrong:
 			readings[i].Fault = "wrong data at " + outcome.Rows[0].Fault.String()
 		default:
-			readings[i] = tuning.Reading{Micros: outcome.Rows[0].Time, Choice: outcome.Rows[0].Choice}
+			row := outcome.Rows[0]
+			readings[i] = tuning.Reading{Micros: row.Time, Choice: row.Choice}
 		}
 	}
-	for _, instance := range job.Share(l.team, failed) {
+
+	failed = job.Share(l.team, failed)
+	for _, instance := range failed {
 		l.close(instance, backend.Comm.Abort)
 	}
 	return readings

@@ -1,5 +1,16 @@
 // Package tune runs `ncclbench tune` on a live job.
-// The package tuning chooses what to time and judges it. This one makes the communicators and times them.
+//
+// The package tuning chooses what to time, and judges the times. It runs on rank 0. This package
+// makes the communicators and has all ranks time them.
+//
+// A setting is a choice of algorithm, protocol and channel count. NCCL fixes these when it makes a
+// communicator, so each setting needs its own. An instance is one communicator with a setting, a
+// trial is an instance at one size, and a reading is the outcome of a trial. A rank's lab keeps the
+// instances open between trials.
+//
+// Only safe settings are tried. A way is an algorithm and protocol for one collective, and tune
+// tries only the ways that NCCL has enabled by default. A lock is a variable, set by the user or by
+// a plugin, that fixes one of the choices. Tune never overrides a lock.
 package tune
 
 import (
@@ -19,15 +30,19 @@ import (
 	"ncclbench/internal/verdict/tuning"
 )
 
-// Collectives are those for which NCCL has algorithms to choose from.
+// Collectives lists the collectives for which NCCL has several algorithms to choose from.
 var Collectives = []*collective.Collective{
-	collective.AllReduce, collective.AllGather, collective.ReduceScatter, collective.Broadcast, collective.Reduce,
+	collective.AllReduce,
+	collective.AllGather,
+	collective.ReduceScatter,
+	collective.Broadcast,
+	collective.Reduce,
 }
 
-// readingSeconds is the budget of one reading. Certainty comes from repeating them.
+// readingSeconds is the time budget of one reading. It can be short, because readings are repeated.
 const readingSeconds = 0.002
 
-// Live is a tuning of the job that it runs in. The ranks of a process share one.
+// Live tunes the job that it runs in. The ranks of a process share one Live.
 type Live struct {
 	Plan      *plan.Plan
 	Threshold float64
@@ -38,13 +53,20 @@ type Live struct {
 // Run is one rank's part in the tuning.
 func (live *Live) Run(rank *session.Rank) error {
 	bench := rank.NewBench(live.Plan.Method)
-	bench.Method.Explain, bench.Method.MaxSeconds = true, readingSeconds
-	l := &lab{team: rank.Team, bench: bench, whole: group.Whole(rank.Team.Size), comms: map[tuning.Instance]backend.Comm{}}
+	bench.Method.Explain = true
+	bench.Method.MaxSeconds = readingSeconds
+	l := &lab{
+		team:     rank.Team,
+		bench:    bench,
+		allRanks: group.Whole(rank.Team.Size),
+		comms:    map[tuning.Instance]backend.Comm{},
+	}
 	var err error
-	if l.series, _, err = live.Plan.Expand(rank.Abilities, l.whole.Sizes()); err != nil {
+	l.series, _, err = live.Plan.Expand(rank.Abilities, l.allRanks.Sizes())
+	if err != nil {
 		return job.InStep(err)
 	}
-	if err := rank.Team.Agree(obstacle(rank, bench.Tuner.Locks())); err != nil {
+	if err := rank.Team.Agree(checkCanTune(rank, bench.Tuner.Locks())); err != nil {
 		return err
 	}
 	if rank.MostSharers > 1 {
@@ -53,39 +75,50 @@ func (live *Live) Run(rank *session.Rank) error {
 	if err := l.openDefault(); err != nil {
 		return job.InStep(err)
 	}
-	room, who := bench.Room()
+
+	room, tightestRank := bench.Room()
 	room /= 2 // the other half is for communicators
-	sizes, buffer, note, err := live.Plan.Fit(room, who, l.whole.Sizes())
+	sizes, bufferBytes, note, err := live.Plan.Fit(room, tightestRank, l.allRanks.Sizes())
 	if err != nil {
 		return job.InStep(err)
 	}
 	if note != "" {
 		rank.Note(note)
 	}
-	bench.Allocate(buffer, room, nil)
+	bench.Allocate(bufferBytes, room, nil)
 	l.learnLocks(sizes[len(sizes)-1])
-	bench.Tolerant = true // NCCL refuses some enabled pairs for some types
-	lead := func(ask func(question) []tuning.Reading) { err = live.lead(rank, l, sizes, ask) }
+
+	// For some data types, NCCL refuses a way that it has enabled. That must not end the job.
+	bench.Tolerant = true
+	lead := func(ask func(question) []tuning.Reading) {
+		err = live.lead(rank, l, sizes, ask)
+	}
 	job.LeadAndServe(rank.Team, lead, l.serve)
 	rank.LearnTransports()
 	return job.InStep(err)
 }
 
-// obstacle returns the reason why this rank cannot tune, or nil.
-func obstacle(rank *session.Rank, locks backend.Locks) error {
+// checkCanTune returns the reason why this rank cannot tune, or nil.
+func checkCanTune(rank *session.Rank, locks backend.Locks) error {
 	switch {
 	case rank.Team.Size == 1:
-		return exit.Usagef("with one rank NCCL only copies, so there is nothing to tune; use -g or mpirun")
+		return exit.Usagef("with one rank NCCL only copies, so there is nothing to tune. " +
+			"Start more ranks with -g or mpirun")
 	case rank.Abilities.NCCL < ncclversion.WithScopedAlgo:
-		return fmt.Errorf("tune needs NCCL %s or later, which can set an algorithm for one collective; this is %s", ncclversion.WithScopedAlgo, rank.Abilities.NCCL)
+		return fmt.Errorf("tune needs NCCL %s or later, "+
+			"which can set an algorithm for one collective. This job uses NCCL %s",
+			ncclversion.WithScopedAlgo, rank.Abilities.NCCL)
 	case locks.Algorithm != "" || locks.Protocol != "":
-		return exit.Usagef("NCCL_ALGO or NCCL_PROTO is set, which hides NCCL's defaults and what it holds safe; unset both")
+		return exit.Usagef("NCCL_ALGO or NCCL_PROTO is set, so tune cannot see NCCL's defaults " +
+			"or which settings NCCL considers safe. Unset both variables")
 	}
 	return nil
 }
 
 // lead runs on rank 0, and tunes each series in turn.
-func (live *Live) lead(rank *session.Rank, l *lab, sizes []int64, ask func(question) []tuning.Reading) error {
+func (live *Live) lead(
+	rank *session.Rank, l *lab, sizes []int64, ask func(question) []tuning.Reading,
+) error {
 	for index, series := range l.series {
 		console.Progress("tuning %s", series.Name())
 		search := tuning.Search{
@@ -93,24 +126,28 @@ func (live *Live) lead(rank *session.Rank, l *lab, sizes []int64, ask func(quest
 			Pairs:     l.settingsToTry(series.Collective.Name),
 			Channels:  l.channelsToTry(),
 			Threshold: live.Threshold,
-			Lab:       func(trials []tuning.Trial) []tuning.Reading { return ask(question{index, trials}) },
+			Lab: func(trials []tuning.Trial) []tuning.Reading {
+				return ask(question{Series: index, Trials: trials})
+			},
 		}
-		for _, c := range live.Plan.Cases(series, sizes, l.whole.Sizes()) {
+		for _, c := range live.Plan.Cases(series, sizes, l.allRanks.Sizes()) {
 			if !c.InPlace {
 				search.Sizes = append(search.Sizes, c.Size)
 			}
 		}
 		outcome, err := search.Run()
 		if err != nil {
-			return exit.Errorf(exit.BadVerdict, "%s does not work with NCCL's defaults, so there is nothing to tune: %v", series.Name(), err)
+			return exit.Errorf(exit.BadVerdict,
+				"%s does not work with NCCL's defaults, so there is nothing to tune: %v",
+				series.Name(), err)
 		}
 		live.outcomes.Update(func(all *[]tuning.Outcome) { *all = append(*all, outcome) })
-		rank.Add(nil)
+		rank.Add(nil) // adds no rows, but saves a checkpoint if one is due
 	}
 	return nil
 }
 
-// Report returns the collectives that have been tuned so far, given how the job stands.
+// Report returns the report on the collectives that have been tuned so far.
 func (live *Live) Report(run *result.Run, envelope verdict.Envelope) *tuning.Report {
 	return tuning.NewReport(run, envelope, live.outcomes.Snapshot())
 }

@@ -12,22 +12,30 @@ import (
 	"ncclbench/internal/verdict/tuning"
 )
 
-// firstCallBytes is the most that the call carries which lets a plugin look at the fabric.
+// firstCallBytes limits the size of the first operation, whose only purpose is to make the network
+// plugin look at the fabric.
 const firstCallBytes = 16 * units.MiB
 
-// learnLocks finds the choices that a plugin has fixed, on any rank.
-// It is called by every rank, once the default's communicator exists.
+// learnLocks finds the choices that a plugin has fixed on any rank.
+// Every rank must call it, after openDefault.
 //
-// A network plugin may fix a choice to prevent corruption. aws-ofi-nccl sets NCCL_PROTO=simple where
-// the fabric cannot keep writes in order, but only if the variable is unset. So any value that tune
-// tried or printed for that variable, even one for a single collective, would remove the protection.
+// A network plugin may fix a choice to prevent corruption. For example, aws-ofi-nccl sets
+// NCCL_PROTO=simple if the fabric cannot keep writes in order, but only if the variable is unset.
+// So any value that tune tried or recommended for that variable would remove the protection, even
+// a value for a single collective.
 func (l *lab) learnLocks(size int64) {
 	// A plugin may not look at the fabric until an operation opens a connection.
-	first := plan.Case{Series: l.series[0], Size: min(size, firstCallBytes)}
-	l.bench.Measure([]measure.Task{{Case: first, Groups: l.whole, Comm: l.comms[tuning.Instance{}], FixedIterations: 1}})
+	firstCall := measure.Task{
+		Case:            plan.Case{Series: l.series[0], Size: min(size, firstCallBytes)},
+		Groups:          l.allRanks,
+		Comm:            l.comms[tuning.Instance{}],
+		FixedIterations: 1,
+	}
+	l.bench.Measure([]measure.Task{firstCall})
 
 	var all backend.Locks
-	for _, ofRank := range job.Collect(l.team, l.bench.Tuner.Locks()) {
+	locksByRank := job.Collect(l.team, l.bench.Tuner.Locks())
+	for _, ofRank := range locksByRank {
 		all.Algorithm = cmp.Or(all.Algorithm, ofRank.Algorithm)
 		all.Protocol = cmp.Or(all.Protocol, ofRank.Protocol)
 		all.Channels = cmp.Or(all.Channels, ofRank.Channels)
@@ -35,12 +43,14 @@ func (l *lab) learnLocks(size int64) {
 	l.locks = job.Share(l.team, all)
 	for _, lock := range []string{l.locks.Algorithm, l.locks.Protocol} {
 		if lock != "" {
-			l.bench.Recorder.Note("a plugin of NCCL has set " + lock + ", which may protect your data. " +
+			l.bench.Recorder.Note("a plugin of NCCL has set " + lock +
+				", which may protect your data. " +
 				"No other value is tried or recommended")
 		}
 	}
 	if l.locks.Channels != "" {
-		l.bench.Recorder.Note(l.locks.Channels + " is set and overrides any channel count, so none is tried")
+		l.bench.Recorder.Note(l.locks.Channels + " is set and overrides any channel count, " +
+			"so no channel counts are tried")
 	}
 }
 
@@ -48,7 +58,8 @@ func (l *lab) learnLocks(size int64) {
 func (l *lab) settingFor(way backend.Way) tuning.Setting {
 	switch {
 	case l.locks.Algorithm != "":
-		return tuning.Setting{} // a protocol is only known to be safe together with its algorithm
+		// Force nothing: a protocol is known to be safe only together with its algorithm.
+		return tuning.Setting{}
 	case l.locks.Protocol != "":
 		return tuning.Setting{Algorithm: way.Algorithm}
 	}
@@ -59,7 +70,8 @@ func (l *lab) settingFor(way backend.Way) tuning.Setting {
 func (l *lab) settingsToTry(collective string) (settings []tuning.Setting) {
 	for _, way := range l.enabled {
 		setting := l.settingFor(way)
-		if way.Collective == collective && setting != (tuning.Setting{}) && !slices.Contains(settings, setting) {
+		isDefault := setting == tuning.Setting{}
+		if way.Collective == collective && !isDefault && !slices.Contains(settings, setting) {
 			settings = append(settings, setting)
 		}
 	}
@@ -68,8 +80,11 @@ func (l *lab) settingsToTry(collective string) (settings []tuning.Setting) {
 
 // channelsToTry returns the channel counts that may be tried.
 func (l *lab) channelsToTry() (counts []int) {
+	if l.locks.Channels != "" {
+		return nil
+	}
 	for _, count := range []int{4, 8, 16, 32} {
-		if l.locks.Channels == "" && (l.channelLimit == 0 || count < l.channelLimit) {
+		if l.channelLimit == 0 || count < l.channelLimit {
 			counts = append(counts, count)
 		}
 	}
