@@ -7,6 +7,7 @@ import (
 )
 
 func TestSeats(t *testing.T) {
+	// Each process is written as "name" or "name/bootID". Each seat is {node, local rank}.
 	for hosts, want := range map[string][]Seat{
 		"a a a b":                    {{0, 0}, {0, 1}, {0, 2}, {1, 0}},
 		"a b a b c":                  {{0, 0}, {1, 0}, {0, 1}, {1, 1}, {2, 0}},

@@ -13,13 +13,14 @@ import (
 	"ncclbench/internal/base/exit"
 )
 
-// Progress says how far long work has come.
+// Progress prints a line that says how far a long task has come.
 func Progress(format string, args ...any) { writeLine(fmt.Sprintf(format, args...)) }
 
 // Note tells the user something that does not stop the run.
 func Note(text string) { writeLine("note: " + text) }
 
-// Error prints an error under the program's name. An error that only sets the exit code prints nothing.
+// Error prints an error after the program's name.
+// It prints nothing for nil, or for an error that only sets the exit code.
 func Error(err error) {
 	if exit.HasMessage(err) {
 		writeLine("ncclbench: " + err.Error())
@@ -28,7 +29,8 @@ func Error(err error) {
 
 func writeLine(text string) { fmt.Fprintln(os.Stderr, text) }
 
-// Printable makes text from a file safe for a terminal, and keeps it on one line.
+// Printable makes text from a file safe for a terminal. Line breaks and other white space become
+// spaces. Control characters become the replacement character.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
@@ -41,7 +43,7 @@ func Printable(text string) string {
 	}, text)
 }
 
-// PrintableLines is Printable for each of several lines.
+// PrintableLines applies Printable to each line.
 func PrintableLines(lines []string) []string {
 	clean := make([]string, len(lines))
 	for i, line := range lines {

@@ -1,5 +1,7 @@
-// Package exit holds the exit codes that scripts depend on, and an error type
-// that carries one from where a fault is understood up to main.
+// Package exit defines the exit codes that scripts depend on.
+//
+// The code that finds a problem knows best what kind of problem it is. So that code returns an
+// Error, which carries the exit code up to main. Any other error is a failure of the machine.
 package exit
 
 import (
@@ -11,10 +13,10 @@ import (
 // Code is a process exit status.
 type Code int
 
-// The codes of the command-line contract.
+// The exit codes. They are documented, and must not change.
 const (
 	OK           Code = 0
-	BadVerdict   Code = 1 // wrong data, below a floor, a regression, a suspect node
+	BadVerdict   Code = 1 // wrong data, too little bandwidth, a regression, a suspect node
 	Usage        Code = 2 // bad flags or input file
 	Machine      Code = 3 // the machine or a library failed
 	Timeout      Code = 4
@@ -29,12 +31,12 @@ func Signal(sig syscall.Signal) Code { return signalBase + Code(sig) }
 // IsSignal reports whether the code stands for a signal.
 func (c Code) IsSignal() bool { return c > signalBase }
 
-// Error is a fault with its exit code. It can be sent between ranks as JSON.
-// An empty Message means that the user has been told already.
+// Error is an error with an exit code. It can be sent between ranks as JSON.
+// An empty Message means that the user has already seen the message.
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message,omitempty"`
-	// WrongData is set if the message starts with the wrong data that the run saw.
+	// WrongData is set if the message starts with a description of wrong data.
 	WrongData bool `json:"wrong_data,omitempty"`
 }
 
@@ -56,27 +58,30 @@ func Silently(code Code) error {
 	return &Error{Code: code}
 }
 
-// HasMessage is false for nil, and for an error that only sets the exit code.
+// HasMessage reports whether err has something to print.
+// It is false for nil, and for an error that only sets the exit code.
 func HasMessage(err error) bool { return err != nil && From(err).Message != "" }
 
-// From returns err with its exit code, or nil for nil. An error that carries
-// no code is a failure of the machine.
+// From converts any error to an Error, and nil to nil. The Error has the whole message of err,
+// with any text that wraps it. An error that carries no exit code is a failure of the machine.
 func From(err error) *Error {
 	if err == nil {
 		return nil
 	}
-	flat := Error{Code: Machine}
+	converted := Error{Code: Machine}
 	if coded, ok := errors.AsType[*Error](err); ok {
-		flat = *coded
+		converted = *coded
 	}
-	flat.Message = err.Error()
-	return &flat
+	converted.Message = err.Error()
+	return &converted
 }
 
-// LeadWithWrongData puts wrong data in front of whatever else ended a run, which may be nothing.
-// Wrong data matters most, so it also decides the exit code. An empty description changes nothing.
+// LeadWithWrongData puts a description of wrong data in front of the error that ended a run.
+// That error may be nil. Wrong data matters most, so it also decides the exit code.
+// An empty description changes nothing.
 func LeadWithWrongData(description string, ending error) error {
-	if description == "" || ending != nil && From(ending).WrongData {
+	alreadyLeads := ending != nil && From(ending).WrongData
+	if description == "" || alreadyLeads {
 		return ending
 	}
 	if HasMessage(ending) {

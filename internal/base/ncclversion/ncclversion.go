@@ -1,5 +1,7 @@
-// Package ncclversion names the versions of NCCL, and says which of them brought each feature.
-// It is apart from the binding, so that plans and log readers can use it without loading NCCL.
+// Package ncclversion prints NCCL's version codes, and says which version introduced each feature.
+//
+// It is separate from the NCCL binding, so that plans and log readers can use it without
+// depending on a native library.
 package ncclversion
 
 import "fmt"
@@ -7,12 +9,12 @@ import "fmt"
 // Version is NCCL's version code: 22803 is 2.28.3.
 type Version int
 
-// The versions that brought what ncclbench uses.
+// The first version of NCCL that has each feature that ncclbench uses.
 const (
-	Oldest            Version = 21700 // a config with channel counts
+	Oldest            Version = 21700 // a communicator's config can set the channel count
 	WithRegistration  Version = 21900
 	WithFP8           Version = 22400
-	WithScopedAlgo    Version = 22400 // NCCL_ALGO=allreduce:tree
+	WithScopedAlgo    Version = 22400 // an algorithm for one collective: NCCL_ALGO=allreduce:tree
 	WithWindows       Version = 22700
 	WithCTAPolicy     Version = 22700
 	WithZeroCTAPolicy Version = 22800
@@ -20,6 +22,7 @@ const (
 	WithMaxP2PPeers   Version = 23000
 )
 
+// String returns the version with dots, as in "2.28.3".
 func (v Version) String() string {
 	if v < 10000 { // before 2.9 the minor version had one digit
 		return fmt.Sprintf("%d.%d.%d", v/1000, v%1000/100, v%100)

@@ -1,4 +1,8 @@
-// Package outfile writes the files that users ask for, whole or not at all.
+// Package outfile writes the files that users ask for, completely or not at all.
+//
+// The content goes to a temporary file in the same folder, which is then renamed. So a reader never
+// sees half a file, and a failed write leaves the old file as it was. A stream (a device or a pipe,
+// such as /dev/stdout) cannot be replaced, so it is written to directly.
 package outfile
 
 import (
@@ -12,17 +16,16 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// Write replaces the file at path with what write produces, atomically. A device
-// or a pipe, which cannot be replaced, is written to directly.
+// Write replaces the file at path with what write produces. It is atomic unless path is a stream.
 func Write(path string, write func(io.Writer) error) error {
 	if IsStream(path) {
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
-			return failure(path, err)
+			return writeError(path, err)
 		}
-		return failure(path, errors.Join(write(file), file.Close()))
+		return writeError(path, errors.Join(write(file), file.Close()))
 	}
-	return replace(path, func(file *renameio.PendingFile) error {
+	return withTempFile(path, func(file *renameio.PendingFile) error {
 		if err := write(file); err != nil {
 			return err
 		}
@@ -30,13 +33,14 @@ func Write(path string, write func(io.Writer) error) error {
 	})
 }
 
-// Probe returns the error that Write would meet in starting, and changes nothing.
+// Probe checks that Write could start to write to path, and changes nothing.
+// It lets a command fail before it measures, not after.
 func Probe(path string) error {
 	if IsStream(path) {
 		return nil
 	}
-	return replace(path, func(file *renameio.PendingFile) error {
-		_, err := file.WriteString("\n") // a full disk still takes an empty file
+	return withTempFile(path, func(file *renameio.PendingFile) error {
+		_, err := file.WriteString("\n") // an empty file would fit even on a full disk
 		return err
 	})
 }
@@ -47,24 +51,30 @@ func IsStream(path string) bool {
 	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
 }
 
-func replace(path string, use func(*renameio.PendingFile) error) error {
+// withTempFile calls use with a temporary file that can replace path.
+// It removes the temporary file afterwards, unless use has renamed it.
+func withTempFile(path string, use func(*renameio.PendingFile) error) error {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return failure(path, errors.New("it is a folder"))
+		return writeError(path, errors.New("it is a folder"))
 	}
 	target := path
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		target = resolved // keep a link, and replace what it points to
+		target = resolved // keep a symbolic link, and replace the file that it points to
 	}
-	file, err := renameio.NewPendingFile(target, renameio.WithTempDir(filepath.Dir(target)),
-		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	file, err := renameio.NewPendingFile(target,
+		renameio.WithTempDir(filepath.Dir(target)),
+		renameio.WithPermissions(0o666),
+		renameio.WithExistingPermissions(),
+	)
 	if err != nil {
-		return failure(path, err)
+		return writeError(path, err)
 	}
-	return failure(path, errors.Join(use(file), file.Cleanup()))
+	return writeError(path, errors.Join(use(file), file.Cleanup()))
 }
 
-// failure names the user's path, not the temporary file's.
-func failure(path string, err error) error {
+// writeError describes err with the path that the user gave, not the path of the temporary file.
+// It returns nil for nil.
+func writeError(path string, err error) error {
 	if err == nil {
 		return nil
 	}

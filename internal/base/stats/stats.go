@@ -1,4 +1,7 @@
-// Package stats summarises small samples of times without assuming their distribution.
+// Package stats summarises small samples of times.
+//
+// Times have a long tail of slow values, so this package assumes no distribution. It uses the
+// median, and takes the median's confidence interval from the sorted values themselves.
 package stats
 
 import (
@@ -11,8 +14,8 @@ import (
 // Summary describes a sample.
 type Summary struct {
 	Median, Mean, Max float64
-	// Low and High bound the median with about 95% confidence. Up to eight
-	// values are too few for more than their range.
+	// Low and High bound the median with about 95% confidence. With up to eight values, they are
+	// simply the smallest and the largest value, and the confidence can be lower.
 	Low, High float64
 }
 
@@ -20,7 +23,8 @@ type Summary struct {
 func Summarize(sample []float64) Summary {
 	sorted := slices.Sorted(slices.Values(sample))
 	n := len(sorted)
-	// How many values lie below the true median is binomial; this is its normal approximation.
+	// The number of values below the true median has a binomial distribution. Its normal
+	// approximation gives how many values lie outside the interval, on each side.
 	outside := max(0, int((float64(n)-1-1.96*math.Sqrt(float64(n)))/2))
 	return Summary{
 		Median: (sorted[(n-1)/2] + sorted[n/2]) / 2,

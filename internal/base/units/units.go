@@ -1,4 +1,7 @@
-// Package units reads and writes sizes, times, counts and lists the way people do.
+// Package units reads sizes from flags, and formats sizes, times, counts and lists for people.
+//
+// Sizes use powers of 1024, as in nccl-tests. Lists of ranks and hosts are cut short with
+// "and N more", so that a message stays short in a job of any size.
 package units
 
 import (
@@ -30,9 +33,11 @@ func ParseBytes(text string) (int64, error) {
 	if match == nil {
 		return 0, fmt.Errorf("%q is not a size; write it like 8, 64K, 1.5M or 1GiB", text)
 	}
-	value, _ := strconv.ParseFloat(match[1], 64) // an overflow gives +Inf, which the limit catches
-	if match[2] != "" {
-		value = math.Ldexp(value, 10*(1+strings.Index("kmgt", strings.ToLower(match[2]))))
+	number, suffix := match[1], strings.ToLower(match[2])
+	value, _ := strconv.ParseFloat(number, 64) // an overflow gives +Inf, which the limit catches
+	if suffix != "" {
+		powerOf1024 := 1 + strings.Index("kmgt", suffix)
+		value = math.Ldexp(value, 10*powerOf1024)
 	} else if value != math.Trunc(value) {
 		return 0, fmt.Errorf("%q is not a whole number of bytes; add a unit, as in 1.5M", text)
 	}
@@ -42,19 +47,21 @@ func ParseBytes(text string) (int64, error) {
 	return int64(value), nil
 }
 
-// Bytes writes a size in the largest binary unit that it fills, to four digits.
+// Bytes formats a size to four digits, in the largest binary unit that gives at least 1.
 func Bytes(n int64) string {
-	value, unit := float64(n), "B"
+	value := float64(n)
+	unit := "B"
 	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB"} {
 		if math.Abs(value) < 1024 {
 			break
 		}
-		value, unit = value/1024, larger
+		value /= 1024
+		unit = larger
 	}
 	return strconv.FormatFloat(value, 'g', 4, 64) + " " + unit
 }
 
-// Number writes a measurement to about four digits, never with an exponent.
+// Number formats a measurement to about four digits, never with an exponent.
 func Number(value float64) string {
 	decimals := 2
 	switch size := math.Abs(value); {
@@ -70,7 +77,7 @@ func Number(value float64) string {
 	return strconv.FormatFloat(value, 'f', decimals, 64)
 }
 
-// Micros writes a time given in microseconds, in the unit that suits it.
+// Micros formats a time given in microseconds, in the unit that suits it.
 func Micros(us float64) string {
 	switch {
 	case us >= 1e6:
@@ -81,7 +88,7 @@ func Micros(us float64) string {
 	return Number(us) + " µs"
 }
 
-// Count writes n with a noun that takes an s in the plural: "1 rank", "8 ranks".
+// Count formats n with a noun that takes an s in the plural: "1 rank", "8 ranks".
 func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
@@ -89,13 +96,12 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// Shorten keeps at most limit items, and adds one that counts the rest.
-// That keeps a message short in a job of any size.
+// Shorten keeps at most limit items, and adds an item "and N more" for the rest.
 func Shorten(items []string, limit int) []string {
 	return AndMore(items[:min(len(items), limit)], len(items))
 }
 
-// AndMore is Shorten for a caller that has kept only the first items of a total.
+// AndMore is like Shorten, for a caller that has kept only the first items out of total.
 func AndMore(first []string, total int) []string {
 	if total <= len(first) {
 		return first
@@ -112,27 +118,32 @@ func List(items []string, limit int) string {
 	return strings.Join(short[:limit], ", ") + " " + short[limit]
 }
 
-// Ranks names ascending ranks in runs: "rank 3", "ranks 0-7, 12".
+// maxListed is the most ranges of ranks, and the most hosts, that a message names.
+const maxListed = 8
+
+// Ranks formats ranks as ranges: "rank 3", "ranks 0-7, 12". The ranks must be in ascending order.
 func Ranks(ranks []int) string {
 	if len(ranks) == 1 {
 		return fmt.Sprintf("rank %d", ranks[0])
 	}
-	var runs []string
+	var ranges []string
 	for first := 0; first < len(ranks); {
 		last := first
 		for last+1 < len(ranks) && ranks[last+1] == ranks[last]+1 {
 			last++
 		}
-		run := strconv.Itoa(ranks[first])
+		text := strconv.Itoa(ranks[first])
 		if last > first {
-			run += "-" + strconv.Itoa(ranks[last])
+			text += "-" + strconv.Itoa(ranks[last])
 		}
-		runs, first = append(runs, run), last+1
+		ranges = append(ranges, text)
+		first = last + 1
 	}
-	return "ranks " + List(runs, 8)
+	return "ranks " + List(ranges, maxListed)
 }
 
-// Where names ascending ranks with their hosts: "ranks 8-15 on node2".
+// Where formats ranks with their hosts: "ranks 8-15 on node2".
+// The ranks must be in ascending order.
 func Where(ranks []int, hostOf func(rank int) string) string {
 	var hosts []string
 	seen := map[string]bool{}
@@ -142,5 +153,5 @@ func Where(ranks []int, hostOf func(rank int) string) string {
 			hosts = append(hosts, host)
 		}
 	}
-	return Ranks(ranks) + " on " + List(hosts, 8)
+	return Ranks(ranks) + " on " + List(hosts, maxListed)
 }
