@@ -10,7 +10,7 @@ import (
 	"ncclbench/internal/result"
 )
 
-// Abilities is what every rank can do.
+// Abilities describes the backend, library and GPU features that all ranks have.
 type Abilities struct {
 	Backend string
 	NCCL    ncclversion.Version
@@ -18,38 +18,41 @@ type Abilities struct {
 	Compute int
 }
 
-// MPIHasOp reports whether MPI has a reduction.
+// MPIHasOp reports whether MPI has the reduction op.
 func MPIHasOp(op dtype.Op) bool { return op != dtype.Avg && op != dtype.MulSum }
 
-// MPIReduces reports whether MPI has the arithmetic of a type. It has no floats of under 32 bits.
+// MPIReduces reports whether MPI can reduce a type. It cannot reduce floats of under 32 bits.
 func MPIReduces(t dtype.Type) bool { return !t.IsFloat() || t.Size() >= 4 }
 
-// hopper is the compute capability at which NCCL starts to reduce fp8.
-const hopper = 90
+// minFP8Compute is the lowest compute capability on which NCCL reduces fp8: that of Hopper.
+const minFP8Compute = 90
 
-// Lacks says why a combination cannot run on so many ranks, or returns "" if it can.
+// Lacks says why a collective cannot run with this type, operation and number of ranks.
+// It returns "" if the collective can run.
 func (a Abilities) Lacks(c *collective.Collective, t dtype.Type, op dtype.Op, ranks int) string {
 	onMPI := a.Backend == result.MPI
+	ranksArePowerOfTwo := ranks&(ranks-1) == 0
+	scales := op == dtype.Avg || op == dtype.MulSum
 	switch {
-	case c.PowerOfTwo && ranks&(ranks-1) != 0:
-		return fmt.Sprintf("it needs a power of two of ranks, not %d", ranks)
+	case c.PowerOfTwo && !ranksArePowerOfTwo:
+		return fmt.Sprintf("the number of ranks must be a power of two, not %d", ranks)
 	case !onMPI && t.IsFP8() && a.NCCL < ncclversion.WithFP8:
-		return fmt.Sprintf("fp8 needs NCCL %s, not %s", ncclversion.WithFP8, a.NCCL)
+		return fmt.Sprintf("fp8 needs NCCL %s or later, not %s", ncclversion.WithFP8, a.NCCL)
 	case !c.Reduces:
 		return ""
 	case onMPI && !MPIHasOp(op):
 		return "MPI has no such operation"
 	case onMPI && !MPIReduces(t):
 		return "MPI cannot reduce this type"
-	case t.IsFP8() && a.Compute < hopper:
-		return "NCCL reduces fp8 only from compute capability 9.0 on"
-	case t.IsFP8() && ranks == 1 && (op == dtype.Avg || op == dtype.MulSum):
+	case t.IsFP8() && a.Compute < minFP8Compute:
+		return "NCCL needs compute capability 9.0 or higher to reduce fp8"
+	case t.IsFP8() && ranks == 1 && scales:
 		return "NCCL cannot scale fp8 on a single rank"
 	}
 	return ""
 }
 
-// MaxElements returns the most elements that one buffer may hold.
+// MaxElements returns the most elements that one buffer may have.
 func (a Abilities) MaxElements() int64 {
 	if a.Backend == result.MPI {
 		return math.MaxInt32

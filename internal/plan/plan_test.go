@@ -12,7 +12,9 @@ import (
 
 func resolve(t *testing.T, r Request) *Plan {
 	t.Helper()
-	if r.Method.Aggregate, r.Method.Cycles = 1, 1; r.Collectives == nil {
+	r.Method.Aggregate = 1
+	r.Method.Cycles = 1
+	if r.Collectives == nil {
 		r.Collectives = []*collective.Collective{collective.AllGather}
 	}
 	p, err := r.Resolve(NoVariables)
@@ -26,14 +28,18 @@ func size(bytes int64) *int64 { return &bytes }
 
 func TestSizes(t *testing.T) {
 	for want, r := range map[string]Request{
-		"[4]":                    {MaxBytes: size(4)},
-		"[4294967296]":           {MinBytes: size(4 * units.GiB)},
-		"[0 1 2 4]":              {MinBytes: size(0), MaxBytes: size(5)},
-		"[8 18 28]":              {MaxBytes: size(30), StepBytes: size(10)},
-		"[33554432]":             {AsNCCLTests: true},
-		"[32505856 33554432]":    {AsNCCLTests: true, MinBytes: size(31 * units.MiB)},
-		"[33554432 67108864]":    {Backend: result.MPI, MinBytes: size(32 * units.MiB)},
-		"[16384 35184372072448]": {MinBytes: size(16384), MaxBytes: size(units.MaxBytes), StepFactor: size(1<<31 - 1)},
+		"[4]":                 {MaxBytes: size(4)},
+		"[4294967296]":        {MinBytes: size(4 * units.GiB)},
+		"[0 1 2 4]":           {MinBytes: size(0), MaxBytes: size(5)},
+		"[8 18 28]":           {MaxBytes: size(30), StepBytes: size(10)},
+		"[33554432]":          {AsNCCLTests: true},
+		"[32505856 33554432]": {AsNCCLTests: true, MinBytes: size(31 * units.MiB)},
+		"[33554432 67108864]": {Backend: result.MPI, MinBytes: size(32 * units.MiB)},
+		"[16384 35184372072448]": {
+			MinBytes:   size(16384),
+			MaxBytes:   size(units.MaxBytes),
+			StepFactor: size(1<<31 - 1),
+		},
 	} {
 		if got := fmt.Sprint(resolve(t, r).Sizes(units.MaxBytes)); got != want {
 			t.Errorf("got %s, want %s", got, want)
@@ -42,17 +48,31 @@ func TestSizes(t *testing.T) {
 }
 
 func TestEmptyAndRepeatedSizesAreLeftOut(t *testing.T) {
-	for peer, want := range map[bool]string{false: "[64 128]", true: "[0 0 64 64 128]"} {
-		p := resolve(t, Request{AsNCCLTests: peer, MinBytes: size(8), MaxBytes: size(128), StepBytes: size(30)})
+	for _, test := range []struct {
+		asNCCLTests bool
+		want        string
+	}{
+		{asNCCLTests: false, want: "[64 128]"},
+		{asNCCLTests: true, want: "[0 0 64 64 128]"}, // nccl-tests keeps them
+	} {
+		p := resolve(t, Request{
+			AsNCCLTests: test.asNCCLTests,
+			MinBytes:    size(8),
+			MaxBytes:    size(128),
+			StepBytes:   size(30),
+		})
 		series, _, err := p.Expand(Abilities{}, []int{4})
+		if err != nil {
+			t.Fatal(err)
+		}
 		var got []int64
 		for _, c := range p.Cases(series[0], p.Sizes(128), []int{4}) {
 			if c.InPlace {
 				got = append(got, c.Shape(4).Bytes)
 			}
 		}
-		if fmt.Sprint(got) != want || err != nil {
-			t.Errorf("peer %v: %v, %v", peer, got, err)
+		if fmt.Sprint(got) != test.want {
+			t.Errorf("as nccl-tests %v: got %v, want %s", test.asNCCLTests, got, test.want)
 		}
 	}
 }
@@ -61,7 +81,7 @@ func TestFit(t *testing.T) {
 	const room = 100 * units.MiB
 	for _, c := range []struct {
 		request Request
-		want    string
+		want    string // a part of the buffer size, the note and the error
 	}{
 		{Request{}, "67108864 sizes stop at 64 MiB"},
 		{Request{MaxBytes: size(120 * units.MiB)}, "67108864  <nil>"},
@@ -78,13 +98,32 @@ func TestFit(t *testing.T) {
 
 func TestWhatCannotRunIsSkippedOnlyUnderAll(t *testing.T) {
 	ampere := Abilities{Backend: result.NCCL, NCCL: 22800, Compute: 80}
-	series, skipped, err := resolve(t, Request{Collectives: collective.All, Every: true, Type: "all", Op: "all", Root: "all"}).Expand(ampere, []int{3})
-	// Reductions of 10 types by 6 operations, with reduce at 3 roots; then 12 types of 5 plain and 5 rooted collectives.
-	if len(series) != 60*5+12*(5+5*3) || len(skipped) != 3*2*6+12 || err != nil {
+	everything := Request{
+		Collectives: collective.All,
+		Every:       true,
+		Type:        "all",
+		Op:          "all",
+		Root:        "all",
+	}
+	series, skipped, err := resolve(t, everything).Expand(ampere, []int{3})
+	const (
+		// 10 types by 6 operations, for allreduce, reducescatter, and reduce at each of 3 roots.
+		reductions = 10 * 6 * 5
+		// 12 types, for 5 collectives without a root, and for 5 collectives at each of 3 roots.
+		others = 12 * (5 + 5*3)
+		// 3 reductions of 2 fp8 types by 6 operations, and hypercube for all 12 types.
+		wantSkipped = 3*2*6 + 12
+	)
+	if len(series) != reductions+others || len(skipped) != wantSkipped || err != nil {
 		t.Errorf("%d series, %d skipped, %v", len(series), len(skipped), err)
 	}
-	named := Request{Collectives: []*collective.Collective{collective.AllGather, collective.Hypercube}, Type: "all"}
-	if _, _, err := resolve(t, named).Expand(ampere, []int{3}); err == nil || !strings.Contains(err.Error(), "power of two") {
+
+	named := Request{
+		Collectives: []*collective.Collective{collective.AllGather, collective.Hypercube},
+		Type:        "all",
+	}
+	_, _, err = resolve(t, named).Expand(ampere, []int{3})
+	if err == nil || !strings.Contains(err.Error(), "power of two") {
 		t.Errorf("hypercube by name: %v", err)
 	}
 }

@@ -1,5 +1,3 @@
-// Package plan turns a command line into the cases to measure. It is pure: the
-// same request, ranks and abilities give the same cases on every rank.
 package plan
 
 import (
@@ -18,18 +16,16 @@ import (
 	"ncclbench/internal/result"
 )
 
-// Defaults.
-const (
-	DefaultPrecision = 0.02
+// DefaultPrecision is the default of --precision, as a fraction.
+const DefaultPrecision = 0.02
 
+// The default sizes.
+const (
 	defaultMinBytes     = 8
 	defaultMaxBytes     = units.GiB
 	defaultMaxHostBytes = 64 * units.MiB
-	peerBytes           = 32 * units.MiB
-	peerStepBytes       = units.MiB
-	maxTailIterations   = 100_000
-	maxBatchOperations  = 1_000_000_000
-	maxGraphOperations  = 100_000
+	ncclTestsBytes      = 32 * units.MiB
+	ncclTestsStepBytes  = units.MiB
 )
 
 // Request is a sweep as the user asked for it. A nil or empty field was not given.
@@ -37,9 +33,11 @@ type Request struct {
 	Collectives []*collective.Collective
 	// Every is set when "all" chose the collectives.
 	Every bool
-	// AsNCCLTests is set under one of nccl-tests' program names, which brings its defaults and method.
+	// AsNCCLTests is set under an nccl-tests program name.
+	// It selects the defaults and the method of nccl-tests.
 	AsNCCLTests bool
-	// BothPlacements is set when the output needs both placements of every collective.
+	// BothPlacements is set when the output needs an in-place row even for a collective that has
+	// no in-place form.
 	BothPlacements bool
 	Backend        string
 
@@ -48,7 +46,7 @@ type Request struct {
 	Counts, Skew, Matrix, Split               string
 	Average                                   *int
 	Duration                                  time.Duration
-	// Method holds the flags that need no interpreting.
+	// Method has the flags whose values are used as they were given.
 	Method result.Method
 }
 
@@ -62,11 +60,12 @@ type Plan struct {
 	Ops            []dtype.Op
 	Root           int
 	Method         result.Method
-	// FirmMin and FirmMax mark the bounds that the user chose, which must not shrink to fit.
+	// FirmMin and FirmMax are set if the user gave -b and -e.
+	// A size that the user chose must not shrink to fit in memory.
 	FirmMin, FirmMax bool
 	Duration         time.Duration `json:",omitempty"`
 	Environment
-	// FixedSizes, if set, are the sizes, in ascending order, in place of the method's steps.
+	// FixedSizes, if set, replace the sizes that Method describes. They are in ascending order.
 	FixedSizes []int64 `json:",omitempty"`
 
 	// Notes are for the user.
@@ -76,18 +75,22 @@ type Plan struct {
 // EveryRoot is the root that stands for each rank in turn.
 const EveryRoot = -1
 
-// Resolve checks the request. Its errors are all usage errors.
+// Resolve checks the request and fills in its defaults. Its errors are all usage errors.
 func (r Request) Resolve(getenv func(string) string) (*Plan, error) {
 	p := &Plan{
-		Collectives: r.Collectives, Every: r.Every, AsNCCLTests: r.AsNCCLTests, BothPlacements: r.BothPlacements,
-		Method: r.Method, Duration: r.Duration,
+		Collectives:    r.Collectives,
+		Every:          r.Every,
+		AsNCCLTests:    r.AsNCCLTests,
+		BothPlacements: r.BothPlacements,
+		Method:         r.Method,
+		Duration:       r.Duration,
 	}
 	for _, step := range []func() error{
 		func() error { return p.chooseData(r) },
 		func() error { return p.readEnvironment(r, getenv) },
 		func() error { return p.chooseSizes(r) },
 		func() error { return p.chooseMethod(r) },
-		func() error { return p.checkCount(1) },
+		func() error { return p.checkCaseCount(1) },
 	} {
 		if err := step(); err != nil {
 			return nil, exit.Usagef("%v", err)
@@ -96,13 +99,24 @@ func (r Request) Resolve(getenv func(string) string) (*Plan, error) {
 	return p, nil
 }
 
-func (p *Plan) any(has func(*collective.Collective) bool) bool {
-	return slices.ContainsFunc(p.Collectives, has)
+func (p *Plan) anyReduces() bool {
+	reduces := func(c *collective.Collective) bool { return c.Reduces }
+	return slices.ContainsFunc(p.Collectives, reduces)
 }
 
-// pointless refuses a flag that would have no effect. Scripts around nccl-tests
-// pass the same flags to all its programs, so under their names it only says so.
-func (p *Plan) pointless(format string, args ...any) error {
+func (p *Plan) anyRooted() bool {
+	isRooted := func(c *collective.Collective) bool { return c.Rooted }
+	return slices.ContainsFunc(p.Collectives, isRooted)
+}
+
+func (p *Plan) anyUneven() bool {
+	isUneven := func(c *collective.Collective) bool { return c.Uneven }
+	return slices.ContainsFunc(p.Collectives, isUneven)
+}
+
+// noEffect refuses a flag that would have no effect. Under an nccl-tests program name it only adds
+// a note, because scripts written for nccl-tests pass the same flags to all its programs.
+func (p *Plan) noEffect(format string, args ...any) error {
 	if !p.AsNCCLTests {
 		return fmt.Errorf(format, args...)
 	}
@@ -110,27 +124,44 @@ func (p *Plan) pointless(format string, args ...any) error {
 	return nil
 }
 
+// chooseData sets the types, the operations and the root.
 func (p *Plan) chooseData(r Request) (err error) {
-	if p.Types, err = oneOrAll(cmp.Or(r.Type, "float"), dtype.Types, dtype.ParseType); err != nil {
+	p.Types, err = oneOrAll(cmp.Or(r.Type, "float"), dtype.Types, dtype.ParseType)
+	if err != nil {
 		return fmt.Errorf("-d: %w", err)
 	}
-	if p.Ops, err = oneOrAll(cmp.Or(r.Op, "sum"), dtype.Ops, dtype.ParseOp); err != nil {
+	p.Ops, err = oneOrAll(cmp.Or(r.Op, "sum"), dtype.Ops, dtype.ParseOp)
+	if err != nil {
 		return fmt.Errorf("-o: %w", err)
 	}
-	if p.Root = EveryRoot; !strings.EqualFold(r.Root, "all") {
-		if p.Root, err = strconv.Atoi(cmp.Or(r.Root, "0")); err != nil || p.Root < EveryRoot {
-			return fmt.Errorf("-r: %q is no root; give a rank, or all", r.Root)
-		}
+	p.Root, err = parseRoot(cmp.Or(r.Root, "0"))
+	if err != nil {
+		return fmt.Errorf("-r: %w", err)
 	}
-	if p.Ops[0] != dtype.Sum && !p.any(func(c *collective.Collective) bool { return c.Reduces }) {
-		err = p.pointless("-o %s has no effect: %s reduces nothing", p.Ops[0], p.Collectives[0])
+
+	var opErr, rootErr error
+	if p.Ops[0] != dtype.Sum && !p.anyReduces() {
+		opErr = p.noEffect("-o %s has no effect: %s reduces nothing", p.Ops[0], p.Collectives[0])
 	}
-	if p.Root > 0 && !p.any(func(c *collective.Collective) bool { return c.Rooted }) {
-		err = errors.Join(err, p.pointless("-r %d has no effect: %s has no root", p.Root, p.Collectives[0]))
+	if p.Root > 0 && !p.anyRooted() {
+		rootErr = p.noEffect("-r %d has no effect: %s has no root", p.Root, p.Collectives[0])
 	}
-	return err
+	return errors.Join(opErr, rootErr)
 }
 
+// parseRoot reads a rank, or "all". As in nccl-tests, -1 also means every root.
+func parseRoot(text string) (int, error) {
+	if strings.EqualFold(text, "all") {
+		return EveryRoot, nil
+	}
+	root, err := strconv.Atoi(text)
+	if err != nil || root < EveryRoot {
+		return 0, fmt.Errorf("%q is not a valid root; give a rank, or all", text)
+	}
+	return root, nil
+}
+
+// oneOrAll returns all if the text is "all", and otherwise the one value that the text names.
 func oneOrAll[T any](text string, all []T, parse func(string) (T, error)) ([]T, error) {
 	if strings.EqualFold(text, "all") {
 		return all, nil
@@ -146,81 +177,60 @@ func valueOr[T any](given *T, fallback T) T {
 	return fallback
 }
 
+// chooseSizes sets the smallest size, the largest size and the step between sizes.
 func (p *Plan) chooseSizes(r Request) error {
 	m := &p.Method
-	low, high := int64(defaultMinBytes), defaultMaxBytes
-	switch {
-	case r.AsNCCLTests:
-		low, high = peerBytes, peerBytes
-	case r.Backend == result.MPI:
-		high = defaultMaxHostBytes
+	defaultMin, defaultMax := defaultSizes(r)
+	// If only one of -b and -e is given, the default of the other moves so that they do not cross.
+	if r.MaxBytes != nil {
+		defaultMin = min(defaultMin, *r.MaxBytes)
 	}
-	m.MinBytes = valueOr(r.MinBytes, min(low, valueOr(r.MaxBytes, low)))
-	m.MaxBytes = valueOr(r.MaxBytes, max(high, m.MinBytes))
-	p.FirmMin, p.FirmMax = r.MinBytes != nil, r.MaxBytes != nil
+	m.MinBytes = valueOr(r.MinBytes, defaultMin)
+	m.MaxBytes = valueOr(r.MaxBytes, max(defaultMax, m.MinBytes))
+	p.FirmMin = r.MinBytes != nil
+	p.FirmMax = r.MaxBytes != nil
 	if m.MinBytes > m.MaxBytes {
 		return fmt.Errorf("-b %s is above -e %s", units.Bytes(m.MinBytes), units.Bytes(m.MaxBytes))
 	}
-	if p.Traffic.Matrix != nil && len(p.Collectives) == 1 && p.FirmMin && p.FirmMax && m.MinBytes != m.MaxBytes {
-		return errors.New("a matrix gives its own amounts, so there is nothing to sweep; leave out -b and -e")
-	}
 
+	runsOnlyMatrix := p.Traffic.Matrix != nil && len(p.Collectives) == 1
+	asksForRange := p.FirmMin && p.FirmMax && m.MinBytes != m.MaxBytes
+	if runsOnlyMatrix && asksForRange {
+		return errors.New("a matrix sets its own sizes, so there is no range to sweep; " +
+			"leave out -b and -e")
+	}
+	return p.chooseStep(r)
+}
+
+func defaultSizes(r Request) (smallest, largest int64) {
+	switch {
+	case r.AsNCCLTests:
+		return ncclTestsBytes, ncclTestsBytes
+	case r.Backend == result.MPI:
+		return defaultMinBytes, defaultMaxHostBytes
+	}
+	return defaultMinBytes, defaultMaxBytes
+}
+
+// chooseStep decides whether sizes grow by a factor or by a number of bytes.
+func (p *Plan) chooseStep(r Request) error {
+	m := &p.Method
 	switch factor := valueOr(r.StepFactor, 0); {
 	case factor > 1:
-		if m.StepFactor = factor; r.StepBytes != nil {
-			return p.pointless("-i has no effect beside -f: sizes grow by a step or by a factor")
+		m.StepFactor = factor
+		if r.StepBytes != nil {
+			return p.noEffect("-i has no effect together with -f: " +
+				"sizes grow either by a step or by a factor")
 		}
 	case r.StepBytes != nil && *r.StepBytes == 0:
 		return errors.New("-i 0 would never reach -e; give a step of at least one byte")
 	case r.StepBytes != nil || r.AsNCCLTests:
-		m.StepBytes = valueOr(r.StepBytes, peerStepBytes)
+		m.StepBytes = valueOr(r.StepBytes, ncclTestsStepBytes)
 	case r.StepFactor != nil:
-		return errors.New("-f 1 would never reach -e; give a factor of 2 or more, or a step with -i")
+		return errors.New("-f 1 would never reach -e; " +
+			"give a factor of 2 or more, or a step with -i")
 	default:
 		m.StepFactor = 2
-	}
-	return nil
-}
-
-func (p *Plan) chooseMethod(r Request) error {
-	m := &p.Method
-	m.Statistic, m.Across = result.Median, result.Slowest
-	m.CheckEveryBatch = m.CheckEveryBatch || p.Duration > 0
-	adapts := m.Precision > 0 || m.MaxSeconds > 0
-	if r.AsNCCLTests {
-		m.Across = result.MeanRank
-		if m.Iterations == 0 && !adapts {
-			m.Iterations = result.NCCLTestsIterations
-		}
-	}
-	if r.Average != nil {
-		m.Across = result.AcrossByFlag[*r.Average]
-	}
-	if m.Iterations > 0 {
-		m.Statistic = result.Mean
-	} else {
-		m.Precision = cmp.Or(m.Precision, DefaultPrecision)
-	}
-	operations := cmp.Or(m.Iterations, result.NCCLTestsIterations) * m.Aggregate
-	for _, conflict := range []struct {
-		holds bool
-		text  string
-	}{
-		{m.Iterations > 0 && adapts, "-n fixes the count, so --precision and --max-time have nothing to decide; leave one out"},
-		{m.GraphLaunches > 0 && m.Tail, "-I cannot time single operations inside a graph; leave out -I or -G"},
-		{m.GraphLaunches > 0 && m.Blocking != result.NonBlocking, "-z cannot wait inside a graph; leave out -z or -G"},
-		{m.GraphLaunches > 0 && m.NullStream, "CUDA cannot capture the null stream; leave out -y or -G"},
-		{m.GraphLaunches > 0 && operations > maxGraphOperations, fmt.Sprintf("a graph holds at most %d operations; lower -n or -m", maxGraphOperations)},
-		{operations > maxBatchOperations/max(1, m.GraphLaunches), fmt.Sprintf("a batch holds at most %d operations; lower -n, -m or -G", maxBatchOperations)},
-		{m.TailSkip > 0 && !m.Tail, "-K skips iterations of -I; add -I 1"},
-		{m.Iterations > 0 && m.TailSkip >= m.Iterations, "-K would skip every iteration; keep it below -n"},
-		{m.Tail && max(m.Iterations, m.TailSkip) > maxTailIterations, fmt.Sprintf("-I times at most %d iterations; lower -n or -K", maxTailIterations)},
-		{p.Duration > 0 && m.Cycles != 1, "--duration and -N both say when to stop; leave one out"},
-		{m.MinBusBW > 0 && m.MaxBytes == 0, "--min-busbw needs a size above zero"},
-	} {
-		if conflict.holds {
-			return errors.New(conflict.text)
-		}
 	}
 	return nil
 }

@@ -1,4 +1,10 @@
-// Package group divides the ranks into groups that run the same operation side by side.
+// Package group divides the ranks into groups that run the same operation at the same time.
+//
+// As in MPI_Comm_split, each rank gets a number called its color. Ranks with the same color form
+// a group. A rank with the color Idle is in no group.
+//
+// The colors come from a Split, which is a rule that the user gives, or from lists of ranks that a
+// command chooses. Rounds and Pairs give the lists that test every pair, several pairs at a time.
 package group
 
 import (
@@ -15,7 +21,7 @@ type Group struct {
 	Ranks []int
 }
 
-// Groups is a division of all ranks.
+// Groups divides all ranks of a job into groups.
 type Groups struct {
 	// List is in the order of the colors.
 	List   []Group
@@ -32,7 +38,7 @@ func ByColor(colors []int) *Groups {
 	}
 	g := &Groups{colors: colors}
 	for _, color := range slices.Sorted(maps.Keys(members)) {
-		g.List = append(g.List, Group{color, members[color]})
+		g.List = append(g.List, Group{Color: color, Ranks: members[color]})
 	}
 	return g
 }
@@ -40,7 +46,8 @@ func ByColor(colors []int) *Groups {
 // Whole puts all ranks in one group.
 func Whole(ranks int) *Groups { return ByColor(make([]int, ranks)) }
 
-// Of colors each list of ranks by its position, and leaves the other ranks idle.
+// Of makes a group of each list of ranks, and leaves the other ranks idle.
+// A group's color is the index of its list.
 func Of(ranks int, lists [][]int) *Groups {
 	colors := slices.Repeat([]int{Idle}, ranks)
 	for color, list := range lists {
@@ -51,12 +58,15 @@ func Of(ranks int, lists [][]int) *Groups {
 	return ByColor(colors)
 }
 
-// IsWhole reports whether one group holds every rank.
-func (g *Groups) IsWhole() bool { return len(g.List) == 1 && len(g.List[0].Ranks) == len(g.colors) }
+// IsWhole reports whether all ranks are in one group.
+func (g *Groups) IsWhole() bool {
+	return len(g.List) == 1 && len(g.List[0].Ranks) == len(g.colors)
+}
 
-// Find returns a rank's group and its place there, or nil for an idle rank.
+// Find returns a rank's group and the rank's index in that group. For an idle rank it returns nil.
 func (g *Groups) Find(rank int) (group *Group, place int) {
-	index, found := slices.BinarySearchFunc(g.List, g.colors[rank], func(group Group, color int) int { return group.Color - color })
+	compareColor := func(group Group, color int) int { return group.Color - color }
+	index, found := slices.BinarySearchFunc(g.List, g.colors[rank], compareColor)
 	if !found {
 		return nil, 0
 	}
@@ -72,28 +82,4 @@ func (g *Groups) Sizes() []int {
 	}
 	slices.Sort(sizes)
 	return slices.Compact(sizes)
-}
-
-// Rounds returns how many rounds of disjoint pairs it takes for each of n players to meet every other once.
-func Rounds(n int) int {
-	if n < 2 {
-		return 0
-	}
-	return n - 1 + n%2
-}
-
-// Pairs returns one of those rounds, each pair in ascending order. If n is odd, another player sits out each round.
-func Pairs(players []int, round int) (pairs [][]int) {
-	turning := Rounds(len(players))
-	for i := range (turning + 1) / 2 {
-		// The players turn around a table, but for the last, who meets whoever is at its head.
-		a, b := (round+i)%turning, (round+turning-i)%turning
-		if i == 0 {
-			b = turning
-		}
-		if b < len(players) {
-			pairs = append(pairs, []int{min(players[a], players[b]), max(players[a], players[b])})
-		}
-	}
-	return pairs
 }

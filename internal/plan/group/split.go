@@ -14,31 +14,35 @@ type Split struct {
 	// Operator is "node", "rail", "and", "or", "mod" or "div".
 	Operator string
 	Operand  int
-	// ByProcess applies the arithmetic to a rank's process number, as nccl-tests does.
+	// ByProcess applies the arithmetic to the number of a rank's process, not to the rank.
+	// That is what nccl-tests does.
 	ByProcess bool
 }
 
 var (
-	splitSyntax = regexp.MustCompile(`^(and|or|mod|div|[&|%/]) *:? *(\w+)$`)
-	symbols     = strings.NewReplacer("&", "and", "|", "or", "%", "mod", "/", "div")
+	splitSyntax    = regexp.MustCompile(`^(and|or|mod|div|[&|%/]) *:? *(\w+)$`)
+	symbolsToWords = strings.NewReplacer("&", "and", "|", "or", "%", "mod", "/", "div")
 )
 
 // ParseSplit reads "node", "rail", or an operator and a number, as in "mod 8" or "&0x7".
 func ParseSplit(text string) (Split, error) {
-	folded := strings.ToLower(strings.TrimSpace(text))
-	if folded == "node" || folded == "rail" {
-		return Split{Operator: folded}, nil
+	rule := strings.ToLower(strings.TrimSpace(text))
+	if rule == "node" || rule == "rail" {
+		return Split{Operator: rule}, nil
 	}
-	if match := splitSyntax.FindStringSubmatch(folded); match != nil {
-		operator := symbols.Replace(match[1])
+	if match := splitSyntax.FindStringSubmatch(rule); match != nil {
+		operator := symbolsToWords.Replace(match[1])
 		operand, err := strconv.ParseUint(match[2], 0, 32)
-		if err == nil && (operand > 0 || operator == "and" || operator == "or") {
+		divides := operator == "mod" || operator == "div"
+		if err == nil && (operand > 0 || !divides) {
 			return Split{Operator: operator, Operand: int(operand)}, nil
 		}
 	}
-	return Split{}, fmt.Errorf("%q is no split; use node, rail, or AND, OR, MOD or DIV with a number, as in \"MOD 8\"", text)
+	return Split{}, fmt.Errorf("%q is not a split rule; "+
+		`use node, rail, or one of AND, OR, MOD and DIV with a number, as in "MOD 8"`, text)
 }
 
+// String returns the rule in a form that ParseSplit reads, or "" for the zero value.
 func (s Split) String() string {
 	if s.Operator == "" || s.Operator == "node" || s.Operator == "rail" {
 		return s.Operator
@@ -46,7 +50,8 @@ func (s Split) String() string {
 	return fmt.Sprint(s.Operator, " ", s.Operand)
 }
 
-// Apply groups the ranks, given the seat of each, with Local counting ranks, and the ranks in a process.
+// Apply groups the ranks. It takes one seat for each rank, in which Local counts ranks, not
+// processes. threads is the number of ranks in each process.
 func (s Split) Apply(seats []hosthash.Seat, threads int) *Groups {
 	colors := make([]int, len(seats))
 	for rank, seat := range seats {

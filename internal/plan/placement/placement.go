@@ -10,116 +10,155 @@ import (
 // Seat is a rank's GPU.
 type Seat struct {
 	GPU GPU
-	// Sharers counts the ranks on the GPU, this one among them.
+	// Sharers is the number of ranks on the GPU, including this rank.
 	Sharers int
 }
 
-// Place gives each rank a GPU that its process can see, and no two ranks the
-// same one unless share allows it. GPUs are told apart by UUID, since their
-// numbers mean something else in each process. Where all processes of a host
-// see the same GPUs, local rank n gets GPU n.
+// Place gives each rank a GPU that its process can see. No two ranks get the same GPU, unless
+// there are too few GPUs and share is set. Where all processes of a host see the same GPUs,
+// local rank n gets GPU n.
+//
+// GPUs are told apart by UUID, because the same GPU can have a different number in each process.
 func (f Fleet) Place(share bool) ([]Seat, error) {
-	choices := make([][]GPU, f.Ranks())
+	choices, err := f.usableGPUs()
+	if err != nil {
+		return nil, err
+	}
+	m := matching{
+		choices: choices,
+		seats:   make([]Seat, len(choices)),
+		owner:   map[string]int{},
+	}
+	var unplaced []int
 	for rank := range choices {
-		survey := f.Surveys[rank/f.Threads]
-		choices[rank] = survey.GPUs
-		if first := survey.FirstGPU; first != nil {
-			index := *first + rank%f.Threads
-			if index >= len(survey.GPUs) {
-				return nil, exit.Errorf(exit.Machine, "NCCL_TESTS_DEVICE=%d gives GPU %d to %s, which sees %s.\nLower it, or unset it",
-					*first, index, f.Where(rank), units.Count(len(survey.GPUs), "GPU"))
-			}
-			choices[rank] = survey.GPUs[index : index+1]
+		if !m.assign(rank, map[string]bool{}) {
+			unplaced = append(unplaced, rank)
 		}
+	}
+	if unplaced != nil && !share {
+		return nil, f.tooFewGPUsError(unplaced, m)
 	}
 
-	m := matching{choices: choices, seats: make([]Seat, len(choices)), holder: map[string]int{}}
-	var left []int
-	for rank := range choices {
-		if !m.seat(rank, map[string]bool{}) {
-			left = append(left, rank)
-		}
+	// Each remaining rank shares the GPU that has the fewest ranks so far.
+	ranksOn := map[string]int{} // by UUID
+	for uuid := range m.owner {
+		ranksOn[uuid] = 1
 	}
-	if left != nil && !share {
-		return nil, f.crowded(left, m)
-	}
-	load := map[string]int{}
-	for uuid := range m.holder {
-		load[uuid] = 1
-	}
-	for _, rank := range left {
-		m.seats[rank].GPU = slices.MinFunc(choices[rank], func(a, b GPU) int { return load[a.UUID] - load[b.UUID] })
-		load[m.seats[rank].GPU.UUID]++
+	compareLoad := func(a, b GPU) int { return ranksOn[a.UUID] - ranksOn[b.UUID] }
+	for _, rank := range unplaced {
+		gpu := slices.MinFunc(choices[rank], compareLoad)
+		m.seats[rank].GPU = gpu
+		ranksOn[gpu.UUID]++
 	}
 	for rank := range m.seats {
-		m.seats[rank].Sharers = load[m.seats[rank].GPU.UUID]
+		m.seats[rank].Sharers = ranksOn[m.seats[rank].GPU.UUID]
 	}
 	return m.seats, nil
 }
 
-// matching pairs ranks with GPUs.
+// usableGPUs lists the GPUs that each rank may use: the one that NCCL_TESTS_DEVICE selects, or else
+// all GPUs that the rank's process can see.
+func (f Fleet) usableGPUs() ([][]GPU, error) {
+	choices := make([][]GPU, f.Ranks())
+	for rank := range choices {
+		survey := f.Surveys[rank/f.Threads]
+		if survey.FirstGPU == nil {
+			choices[rank] = survey.GPUs
+			continue
+		}
+		index := *survey.FirstGPU + rank%f.Threads
+		if index >= len(survey.GPUs) {
+			return nil, exit.Errorf(exit.Machine,
+				"NCCL_TESTS_DEVICE=%d gives GPU %d to %s, which sees only %s.\n"+
+					"Lower NCCL_TESTS_DEVICE, or unset it",
+				*survey.FirstGPU, index, f.Where(rank), units.Count(len(survey.GPUs), "GPU"))
+		}
+		choices[rank] = survey.GPUs[index : index+1]
+	}
+	return choices, nil
+}
+
+// matching pairs ranks with GPUs. It is a bipartite matching by augmenting paths.
 type matching struct {
-	choices [][]GPU
-	seats   []Seat
-	holder  map[string]int // by UUID
+	choices [][]GPU        // for each rank, the GPUs that it may use
+	seats   []Seat         // for each rank, the GPU that it has
+	owner   map[string]int // for each GPU's UUID, the rank that has it
 }
 
-// seat gives rank its first free GPU or, failing that, one whose holder can move to another.
-func (m matching) seat(rank int, asked map[string]bool) bool {
-	index := slices.IndexFunc(m.choices[rank], func(gpu GPU) bool {
-		_, held := m.holder[gpu.UUID]
-		return !held
-	})
-	if index < 0 {
-		index = slices.IndexFunc(m.choices[rank], func(gpu GPU) bool {
-			if asked[gpu.UUID] {
-				return false
-			}
-			asked[gpu.UUID] = true
-			return m.seat(m.holder[gpu.UUID], asked)
-		})
+// assign gives the rank its first free GPU. If none is free, the rank takes a GPU whose owner can
+// move to another GPU. tried has the UUIDs of the GPUs whose owners were already asked to move.
+// assign reports whether the rank got a GPU.
+func (m matching) assign(rank int, tried map[string]bool) bool {
+	isFree := func(gpu GPU) bool {
+		_, taken := m.owner[gpu.UUID]
+		return !taken
 	}
-	if index >= 0 {
-		m.seats[rank].GPU = m.choices[rank][index]
-		m.holder[m.seats[rank].GPU.UUID] = rank
+	if index := slices.IndexFunc(m.choices[rank], isFree); index >= 0 {
+		m.give(rank, m.choices[rank][index])
+		return true
 	}
-	return index >= 0
-}
-
-// crowded explains why ranks were left without a GPU, taking the first as the example.
-func (f Fleet) crowded(left []int, m matching) error {
-	const fix = "Start no more ranks on a host than it has GPUs, or add --share-gpu to test with fewer"
-	first := left[0]
-	ranks, gpus := 0, map[string]bool{}
-	for process, survey := range f.Surveys {
-		if f.Processes[process].Node == f.Processes[first/f.Threads].Node {
-			ranks += f.Threads
-			for _, gpu := range survey.GPUs {
-				gpus[gpu.UUID] = true
-			}
+	for _, gpu := range m.choices[rank] {
+		if tried[gpu.UUID] {
+			continue
+		}
+		tried[gpu.UUID] = true
+		ownerMoved := m.assign(m.owner[gpu.UUID], tried)
+		if ownerMoved {
+			m.give(rank, gpu)
+			return true
 		}
 	}
-	if ranks > len(gpus) {
-		return exit.Errorf(exit.Machine, "more ranks than GPUs: %s has %d ranks and %s, which leaves none for %s.\n%s",
-			f.Host(first), ranks, units.Count(len(gpus), "GPU"), f.Where(left...), fix)
-	}
-	gpu := m.choices[first][0]
-	pair := []int{first, m.holder[gpu.UUID]}
-	slices.Sort(pair)
-	return exit.Errorf(exit.Machine, "two ranks on one GPU: %s can both use only %s (%s).\n%s",
-		f.Where(pair...), gpu.UUID, gpu.PCI,
-		"Give each rank its own through CUDA_VISIBLE_DEVICES, NCCL_TESTS_DEVICE or the launcher's GPU binding, or add --share-gpu")
+	return false
 }
 
-// HostsWithIdleGPUs lists the hosts that show a GPU which no rank has.
-func (f Fleet) HostsWithIdleGPUs(seats []Seat) (hosts []string) {
-	taken, listed := map[string]bool{}, map[int]bool{}
-	for _, seat := range seats {
-		taken[seat.GPU.UUID] = true
+func (m matching) give(rank int, gpu GPU) {
+	m.seats[rank].GPU = gpu
+	m.owner[gpu.UUID] = rank
+}
+
+// tooFewGPUsError explains why some ranks got no GPU. It uses the first such rank as the example.
+func (f Fleet) tooFewGPUsError(unplaced []int, m matching) error {
+	first := unplaced[0]
+	hostRanks := 0
+	hostGPUs := map[string]bool{}
+	for process, survey := range f.Surveys {
+		if f.Processes[process].Node != f.Node(first) {
+			continue
+		}
+		hostRanks += f.Threads
+		for _, gpu := range survey.GPUs {
+			hostGPUs[gpu.UUID] = true
+		}
 	}
+	if hostRanks > len(hostGPUs) {
+		return exit.Errorf(exit.Machine,
+			"more ranks than GPUs: %s has %d ranks and %s, which leaves none for %s.\n"+
+				"Start no more ranks on a host than it has GPUs, "+
+				"or add --share-gpu to let ranks share a GPU",
+			f.Host(first), hostRanks, units.Count(len(hostGPUs), "GPU"), f.Where(unplaced...))
+	}
+	gpu := m.choices[first][0]
+	pair := []int{first, m.owner[gpu.UUID]}
+	slices.Sort(pair)
+	return exit.Errorf(exit.Machine,
+		"two ranks on one GPU: %s can both use only %s (%s).\n"+
+			"Give each rank its own GPU through CUDA_VISIBLE_DEVICES, NCCL_TESTS_DEVICE "+
+			"or the launcher's GPU binding, or add --share-gpu",
+		f.Where(pair...), gpu.UUID, gpu.PCI)
+}
+
+// HostsWithIdleGPUs lists the hosts that have a visible GPU that no rank uses.
+func (f Fleet) HostsWithIdleGPUs(seats []Seat) (hosts []string) {
+	used := map[string]bool{}
+	for _, seat := range seats {
+		used[seat.GPU.UUID] = true
+	}
+	isIdle := func(gpu GPU) bool { return !used[gpu.UUID] }
+	listed := map[int]bool{}
 	for i, process := range f.Processes {
-		if !listed[process.Node] && slices.ContainsFunc(f.Surveys[i].GPUs, func(gpu GPU) bool { return !taken[gpu.UUID] }) {
-			hosts, listed[process.Node] = append(hosts, process.Host), true
+		if !listed[process.Node] && slices.ContainsFunc(f.Surveys[i].GPUs, isIdle) {
+			hosts = append(hosts, process.Host)
+			listed[process.Node] = true
 		}
 	}
 	return hosts

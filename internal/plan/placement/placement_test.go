@@ -19,9 +19,12 @@ func fleetOf(layout string, threads int) Fleet {
 		host, gpus, _ := strings.Cut(process, ":")
 		var survey Survey
 		for index, uuid := range gpus {
-			survey.GPUs = append(survey.GPUs, GPU{GPU: result.GPU{Index: index, UUID: string(uuid)}})
+			gpu := result.GPU{Index: index, UUID: string(uuid)}
+			survey.GPUs = append(survey.GPUs, GPU{GPU: gpu})
 		}
-		f.Processes, f.Surveys, hashes = append(f.Processes, roster.Process{Host: host}), append(f.Surveys, survey), append(hashes, hosthash.Of(host, ""))
+		f.Processes = append(f.Processes, roster.Process{Host: host})
+		f.Surveys = append(f.Surveys, survey)
+		hashes = append(hashes, hosthash.Of(host, ""))
 	}
 	for i, seat := range hosthash.Seats(hashes) {
 		f.Processes[i].Seat = seat
@@ -34,27 +37,93 @@ func TestPlacement(t *testing.T) {
 		name, layout string
 		threads      int
 		share        bool
-		want         string
+		// want is the GPU of each rank and its number of sharers, or the start of the error.
+		want string
 	}{
-		{"the usual", "a:AB a:AB b:CD b:CD", 1, false, "A1 B1 C1 D1"},
-		{"interleaved and uneven", "a:ABC b:D a:ABC a:ABC", 1, false, "A1 D1 B1 C1"},
-		{"one GPU a task", "a:B a:A", 1, false, "B1 A1"},
-		{"reordered lists", "a:BA a:AB", 1, false, "B1 A1"},
-		{"overlapping lists", "a:AB a:A", 1, false, "B1 A1"},
-		{"containers with one name", "pod:AB pod:CD pod:AB pod:CD", 1, false, "A1 C1 B1 D1"},
-		{"threads", "a:ABCD a:ABCD", 2, false, "A1 B1 C1 D1"},
-		{"sharing spreads evenly", "a:AB a:AB a:AB a:AB a:AB", 1, true, "A3 B2 A3 B2 A3"},
-		{"sharing only where needed", "a:AB a:AB", 1, true, "A1 B1"},
-		{"too many", "a:AB b:C b:C b:C", 1, false, "more ranks than GPUs: b has 3 ranks and 1 GPU, which leaves none for ranks 2-3 on b"},
-		{"bound to one GPU", "a:A a:A a:BC", 1, false, "two ranks on one GPU: ranks 0-1 on a can both use only A"},
-		{"two names for one machine", "pod1:A pod2:A", 1, false, "two ranks on one GPU: ranks 0-1 on pod1, pod2"},
+		{
+			name:    "the usual",
+			layout:  "a:AB a:AB b:CD b:CD",
+			threads: 1,
+			want:    "A1 B1 C1 D1",
+		},
+		{
+			name:    "interleaved and uneven",
+			layout:  "a:ABC b:D a:ABC a:ABC",
+			threads: 1,
+			want:    "A1 D1 B1 C1",
+		},
+		{
+			name:    "one GPU a task",
+			layout:  "a:B a:A",
+			threads: 1,
+			want:    "B1 A1",
+		},
+		{
+			name:    "reordered lists",
+			layout:  "a:BA a:AB",
+			threads: 1,
+			want:    "B1 A1",
+		},
+		{
+			name:    "overlapping lists",
+			layout:  "a:AB a:A",
+			threads: 1,
+			want:    "B1 A1",
+		},
+		{
+			name:    "containers with one name",
+			layout:  "pod:AB pod:CD pod:AB pod:CD",
+			threads: 1,
+			want:    "A1 C1 B1 D1",
+		},
+		{
+			name:    "threads",
+			layout:  "a:ABCD a:ABCD",
+			threads: 2,
+			want:    "A1 B1 C1 D1",
+		},
+		{
+			name:    "sharing spreads evenly",
+			layout:  "a:AB a:AB a:AB a:AB a:AB",
+			threads: 1,
+			share:   true,
+			want:    "A3 B2 A3 B2 A3",
+		},
+		{
+			name:    "sharing only where needed",
+			layout:  "a:AB a:AB",
+			threads: 1,
+			share:   true,
+			want:    "A1 B1",
+		},
+		{
+			name:    "too many",
+			layout:  "a:AB b:C b:C b:C",
+			threads: 1,
+			want: "more ranks than GPUs: b has 3 ranks and 1 GPU, " +
+				"which leaves none for ranks 2-3 on b",
+		},
+		{
+			name:    "bound to one GPU",
+			layout:  "a:A a:A a:BC",
+			threads: 1,
+			want:    "two ranks on one GPU: ranks 0-1 on a can both use only A",
+		},
+		{
+			name:    "two names for one machine",
+			layout:  "pod1:A pod2:A",
+			threads: 1,
+			want:    "two ranks on one GPU: ranks 0-1 on pod1, pod2",
+		},
 	} {
 		seats, err := fleetOf(c.layout, c.threads).Place(c.share)
 		var words []string
 		for _, seat := range seats {
 			words = append(words, fmt.Sprint(seat.GPU.UUID, seat.Sharers))
 		}
-		if got := strings.Join(words, " "); got != c.want && (err == nil || !strings.HasPrefix(err.Error(), c.want)) {
+		got := strings.Join(words, " ")
+		failedAsWanted := err != nil && strings.HasPrefix(err.Error(), c.want)
+		if got != c.want && !failedAsWanted {
 			t.Errorf("%s: %s, %v; want %s", c.name, got, err, c.want)
 		}
 	}
@@ -62,17 +131,32 @@ func TestPlacement(t *testing.T) {
 
 func TestNotes(t *testing.T) {
 	f := fleetOf("a:A b:B b:C", 1)
-	f.Surveys[1] = Survey{BoundCores: 1, RDMA: true, Settings: map[string]string{"NCCL_HOSTID": "x", "UCX_TLS": "rc"}}
-	f.Surveys[2].Libraries.Driver.Version, f.Surveys[2].RDMA = "580", true
+	f.Surveys[1] = Survey{
+		BoundCores: 1,
+		RDMA:       true,
+		Settings:   map[string]string{"NCCL_HOSTID": "x", "UCX_TLS": "rc"},
+	}
+	f.Surveys[2].Libraries.Driver.Version = "580"
+	f.Surveys[2].RDMA = true
+
 	notes := f.Notes()
-	if len(notes) != 2 || !strings.Contains(notes[0], "580 (rank 2 on b)") || !strings.Contains(notes[1], "no more cores than ranks: rank 1 on b") || !slices.Equal(f.RDMAHosts(), []string{"b"}) {
-		t.Errorf("notes %q, RDMA on %v", notes, f.RDMAHosts())
+	if len(notes) != 2 {
+		t.Fatalf("got notes %q, want two", notes)
+	}
+	for i, want := range []string{"580 (rank 2 on b)", "no more cores than ranks: rank 1 on b"} {
+		if !strings.Contains(notes[i], want) {
+			t.Errorf("note %q does not contain %q", notes[i], want)
+		}
+	}
+	if hosts := f.RDMAHosts(); !slices.Equal(hosts, []string{"b"}) {
+		t.Errorf("RDMA on %v, want only b", hosts)
 	}
 }
 
 func TestEachRankOfAProcessNeedsACore(t *testing.T) {
 	f := fleetOf("a:ABCDEFGH b:IJKLMNOP", 8)
-	f.Surveys[0].BoundCores, f.Surveys[1].BoundCores = 9, 8
+	f.Surveys[0].BoundCores = 9
+	f.Surveys[1].BoundCores = 8
 	if notes := f.Notes(); len(notes) != 1 || !strings.Contains(notes[0], "ranks 8-15 on b") {
 		t.Errorf("notes %q", notes)
 	}

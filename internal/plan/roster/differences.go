@@ -7,13 +7,14 @@ import (
 	"ncclbench/internal/base/units"
 )
 
-// Holders are the ranks or processes that have one value.
+// Holders are the ranks or processes that have the same value.
 type Holders struct {
 	Value   string
 	Members []int
 }
 
-// ByValue groups the places of a list by their values, in the order in which the values first appear.
+// ByValue groups the indexes of a list by their values.
+// The groups are in the order in which their values first appear.
 func ByValue(values []string) (groups []Holders) {
 	index := map[string]int{}
 	for member, value := range values {
@@ -27,11 +28,12 @@ func ByValue(values []string) (groups []Holders) {
 	return groups
 }
 
-// ShownValues keeps a message short when every rank has something else to say.
+// ShownValues is the most values that a message lists.
+// It keeps the message short when every rank has a different value.
 const ShownValues = 4
 
-// Differences is given a value for each process, and says which processes have which.
-// It returns "" if all have the same.
+// Differences takes one value for each process, and says which ranks have which value.
+// It returns "" if all the values are the same.
 func (r Roster) Differences(values []string) string {
 	groups := ByValue(values)
 	if len(groups) < 2 {
@@ -39,7 +41,8 @@ func (r Roster) Differences(values []string) string {
 	}
 	var parts []string
 	for _, holders := range groups[:min(len(groups), ShownValues)] {
-		parts = append(parts, fmt.Sprintf("%s (%s)", holders.Value, r.WhereProcesses(holders.Members...)))
+		where := r.WhereProcesses(holders.Members...)
+		parts = append(parts, fmt.Sprintf("%s (%s)", holders.Value, where))
 	}
 	return strings.Join(units.AndMore(parts, len(groups)), "; ")
 }
