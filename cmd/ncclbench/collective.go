@@ -9,50 +9,75 @@ import (
 	"ncclbench/internal/collective"
 )
 
-const sweepDefaults = `Sizes double from 8 B to 1 GiB (64 MiB with --backend mpi), as far as memory allows.
-Each time is the slowest rank's median. For each row, the data of one untimed call
-and of one timed batch is checked.`
+// sweepDefaults is the part of the help that all sweeps share.
+const sweepDefaults = `By default, sizes double from 8 B to 1 GiB (64 MiB with --backend mpi),
+and stop earlier if memory is short. Operations are timed in batches. Each row of
+the output shows the time of one operation: the median over the batches, on the
+slowest rank. In each row, the data of one untimed call and of one timed batch is
+checked. The other timed batches are checked only with --duration.`
 
+// collectiveCommand returns the command that sweeps one collective.
 func collectiveCommand(c *collective.Collective) *cobra.Command {
 	f := new(sweepFlags)
 	f.request.Collectives = []*collective.Collective{c}
-	examples := []string{"ncclbench %s -g 8", "mpirun -np 16 ncclbench %s -b 1M -e 8G --save results/"}
+	exampleLines := []string{
+		"ncclbench " + c.Name + " -g 8",
+		"mpirun -np 16 ncclbench " + c.Name + " -b 1M -e 8G --save results/",
+	}
 	if c.Uneven {
-		examples = append(examples, "mpirun -np 3 ncclbench %s --counts 15,6,0")
+		exampleLines = append(exampleLines, "mpirun -np 3 ncclbench "+c.Name+" --counts 15,6,0")
 	}
 	cmd := &cobra.Command{
-		Use: c.Name, Aliases: aliases(c), Short: c.Summary, Long: c.Summary + ".\n\n" + sweepDefaults,
-		Example: strings.ReplaceAll("  "+strings.Join(examples, "\n  "), "%s", c.Name),
+		Use:     c.Name,
+		Aliases: aliases(c),
+		Short:   c.Summary,
+		Long: fmt.Sprintf("Measure %s over a range of sizes.\n%s.\n\n%s",
+			c.Name, c.Summary, sweepDefaults),
+		Example: examples(exampleLines...),
 		Args:    noArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd, c.Name) },
 	}
-	f.add(cmd, f.request.Collectives, "table")
+	f.addFlags(cmd, f.request.Collectives, "table")
 	return cmd
 }
 
-var wordStarts = strings.NewReplacer("alltoall", "all_to_all", "all", "all_", "reducescatter", "reduce_scatter", "sendrecv", "send_recv")
+// wordSeparator puts underscores between the words of a collective's name.
+var wordSeparator = strings.NewReplacer(
+	"alltoall", "all_to_all",
+	"all", "all_",
+	"reducescatter", "reduce_scatter",
+	"sendrecv", "send_recv",
+)
 
-// aliases spells a name with underscores and with hyphens.
+// aliases returns the other spellings of a collective's name, such as all_reduce and all-reduce.
 func aliases(c *collective.Collective) []string {
-	if spaced := wordStarts.Replace(c.Name); spaced != c.Name {
-		return []string{spaced, strings.ReplaceAll(spaced, "_", "-")}
+	underscored := wordSeparator.Replace(c.Name)
+	if underscored == c.Name {
+		return nil
 	}
-	return nil
+	return []string{underscored, strings.ReplaceAll(underscored, "_", "-")}
 }
 
-// peerCommand stands in for one of nccl-tests' programs.
-func peerCommand(program string, c *collective.Collective) *cobra.Command {
+// ncclTestsCommand returns the stand-in for an nccl-tests program, such as all_reduce_perf.
+func ncclTestsCommand(program string, c *collective.Collective) *cobra.Command {
 	f := new(sweepFlags)
-	f.request.Collectives, f.request.AsNCCLTests = []*collective.Collective{c}, true
+	f.request.Collectives = []*collective.Collective{c}
+	f.request.AsNCCLTests = true
 	cmd := &cobra.Command{
 		Use: program,
-		Long: fmt.Sprintf(`This is ncclbench %s, with the defaults, method and output of nccl-tests:
-one size of 32M, steps of 1M, and the mean over 20 iterations and all ranks.`, c.Name),
-		Example: fmt.Sprintf("  %[1]s -b 8 -e 128M -f 2 -g 8\n  mpirun -np 16 %[1]s -b 8 -e 8G -f 2", program),
-		Args:    noArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return f.run(cmd, c.Name) },
+		Long: "This is 'ncclbench " + c.Name + `', with nccl-tests' defaults, method and output.
+
+By default it measures one size, 32M. Between -b and -e, sizes grow in steps of 1M.
+A row's time is the mean over 20 iterations and over all ranks. With --precision
+or --max-time, it is the median of several batches of iterations.`,
+		Example: examples(
+			program+" -b 8 -e 128M -f 2 -g 8",
+			"mpirun -np 16 "+program+" -b 8 -e 8G -f 2",
+		),
+		Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd, c.Name) },
 	}
-	f.add(cmd, f.request.Collectives, peerFormat)
+	f.addFlags(cmd, f.request.Collectives, ncclTestsFormat)
 	return cmd
 }
 

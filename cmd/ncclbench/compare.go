@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ncclbench/internal/base/exit"
+	"ncclbench/internal/base/units"
 	"ncclbench/internal/format/html"
 	"ncclbench/internal/format/text"
 	"ncclbench/internal/verdict/compare"
@@ -14,43 +15,63 @@ import (
 
 type compareFlags struct {
 	launchReader
-	options      compare.Options
-	format, html string
+	options  compare.Options
+	format   string
+	htmlPath string
 }
 
 func compareCommand() *cobra.Command {
-	f := compareFlags{launchReader: launchReader{skipSamples: true}, format: "table"}
+	f := compareFlags{
+		launchReader: launchReader{skipSamples: true},
+		format:       "table",
+	}
 	cmd := &cobra.Command{
 		Use:   "compare BASELINE CANDIDATE",
-		Short: "Tell whether a candidate is slower than a baseline, for a CI gate",
-		Long: `Tell whether a candidate is slower than a baseline. Each is a file or a folder of
-launches: results from --save, or the logs and -J files of nccl-tests.
+		Short: "Tell whether new results are slower than a baseline, as a CI gate",
+		Long: `Tell whether new results (the candidate) are slower than a baseline.
 
-The baseline's launches show the noise, so give it at least 3, and better 7. One
-candidate launch is enough. With fewer than 3, only a slowdown of 25% over a band
-of sizes, or wrong data, is a regression.
+BASELINE and CANDIDATE are each a file, or a folder of files. A file is a result
+from --save, or a log or -J file of nccl-tests.
 
-Exit codes: 0 pass, 1 regression, 2 bad input or launches that cannot be compared,
-5 inconclusive.`,
-		Example: `  ncclbench compare baseline/ candidate.json
-  ncclbench compare baseline/ candidate/ --threshold 3% --html compare.html
-  ncclbench compare old-logs/ candidate/ --collective allreduce --format markdown`,
+The noise is estimated from how the baseline's launches differ. So save at least
+3 launches as the baseline; 7 are better. One launch of the candidate is enough.
+With fewer than 3 baseline launches, only two things count as a regression: wrong
+data, and a slowdown of 25% over a range of sizes.
+
+Exit codes:
+  0  pass
+  1  regression
+  2  bad input, or the launches cannot be compared
+  5  inconclusive`,
+		Example: examples(
+			"ncclbench compare baseline/ candidate.json",
+			"ncclbench compare baseline/ candidate/ --threshold 3% --html compare.html",
+			"ncclbench compare old-logs/ candidate/ --collective allreduce --format markdown",
+		),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 {
-				return exit.Usagef("compare takes a BASELINE and a CANDIDATE, but was given %d; put several launches in a folder", len(args))
+				return exit.Usagef("compare takes a BASELINE and a CANDIDATE, but was given %s; "+
+					"to compare several launches, put them in a folder",
+					units.Count(len(args), "path"))
 			}
 			return nil
 		},
 		RunE: f.run,
 	}
-	flags := cmd.Flags()
-	flags.Var(percentWithin(0, 10_000).into(&f.options.Threshold), "threshold", "the smallest slowdown that matters (default 5%)")
-	f.options.Threshold = compare.DefaultThreshold
-	flags.Var(oneOf(compare.Allowances...).list(&f.options.Allow), "allow", "accept what is otherwise refused: "+strings.Join(compare.Allowances, ", "))
-	addFormatFlag(cmd, &f.format, text.ComparisonFormats())
-	flags.StringVar(&f.html, "html", "", "also write a page with both sides to this `file`")
-	f.addFlag(cmd)
-	completeChoices(cmd, "allow", compare.Allowances)
+
+	flags := under(cmd, noHeading)
+	flags.add("threshold", "", percentWithin(0, 10_000).into(&f.options.Threshold),
+		"the smallest slowdown that counts as a regression (default 5%)")
+	f.options.Threshold = compare.DefaultThreshold // set late, or the help would show a fraction
+	flags.add("allow", "", oneOf(compare.Allowances...).list(&f.options.Allow),
+		"accept these differences between the launches, separated by commas: "+
+			strings.Join(compare.Allowances, ", ")+
+			". The name unchecked accepts a candidate that ran with -c 0; all does not include it")
+	flags.completeWith("allow", compare.Allowances...)
+	flags.addFormat(&f.format, text.ComparisonFormats(), "")
+	flags.addString("html", "", &f.htmlPath,
+		"also write an HTML page of the baseline and the candidate to this `file`")
+	f.addCollectiveFlag(flags)
 	return cmd
 }
 
@@ -70,7 +91,8 @@ func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
 	if err := text.WriteComparison(cmd.OutOrStdout(), comparison, f.format); err != nil {
 		return err
 	}
-	if err := writeIfAsked(f.html, func(w io.Writer) error { return html.Comparison(comparison).Write(w) }); err != nil {
+	writePage := func(w io.Writer) error { return html.Comparison(comparison).Write(w) }
+	if err := writeIfAsked(f.htmlPath, writePage); err != nil {
 		return err
 	}
 	return exit.Silently(comparison.ExitCode)

@@ -21,48 +21,86 @@ import (
 type diagnoseFlags struct {
 	jobFlags
 	launchReader
-	options                       diagnosis.Options
-	bytes                         *int64
-	from, hostfile, exclude, html string
+	options       diagnosis.Options
+	transferBytes *int64
+	savedRunsPath string
+	hostfilePath  string
+	excludePath   string
+	htmlPath      string
 }
 
 func diagnoseCommand() *cobra.Command {
 	f := new(diagnoseFlags)
 	cmd := &cobra.Command{
 		Use:   "diagnose",
-		Short: "Name the bad node, rail or GPU in one launch",
-		Long: `Measure each node alone, then disjoint pairs of nodes on each rail, then suspects
-again with partners known to be good, and last the healthy nodes together. On a
-single node, do the same between its GPUs. Nothing on the cluster is changed.
+		Short: "Find the bad node, rail or GPU in one launch",
+		Long: `Find the bad node, rail or GPU in one launch. A rail is the same local rank on
+every node, such as each node's first GPU. The scan has four stages:
 
-Exits 1 with a suspect or another finding, and 5 where the evidence cannot tell.`,
-		Example: `  mpirun -np 512 ncclbench diagnose --hostfile good.txt --html fleet.html
-  srun ncclbench diagnose --min-busbw 40 --exclude bad.txt
-  ncclbench diagnose --from pair-logs/`,
+  1. Measure each node alone.
+  2. Measure pairs of nodes, on each rail.
+  3. Retest each doubtful node with partners that were found healthy.
+  4. Measure all healthy nodes together.
+
+On a single node, the scan does the same between the GPUs. It changes nothing on
+the cluster. Without --min-busbw, nodes are only compared with each other.
+
+Exit codes:
+  0  no problem was found
+  1  a node or GPU is suspect, or there is another problem, such as a bad link
+  5  inconclusive: the measurements cannot tell which node is bad`,
+		Example: examples(
+			"mpirun -np 512 ncclbench diagnose --hostfile good.txt --html fleet.html",
+			"srun ncclbench diagnose --min-busbw 40 --exclude bad.txt",
+			"ncclbench diagnose --from pair-logs/",
+		),
 		Args: noArgs,
 		RunE: f.run,
 	}
-	flags := cmd.Flags()
-	flags.Var(percent.into(&f.options.Threshold), "threshold", "how far below the healthy level is slow (default 10%)")
-	f.options.Threshold = diagnosis.DefaultThreshold
-	flags.Var(rate.into(&f.options.MinBusBW), "min-busbw", "a pair below this is slow, whatever the others do")
-	flags.BoolVar(&f.options.AllPairs, "all-pairs", false, "try every pair, in about as many rounds as nodes, to find a bad link")
-	flags.VarP(size.optional(&f.bytes), "maxbytes", "e", "the size of a transfer (default 256M, or 4M with --backend mpi)")
-	flags.StringVar(&f.hostfile, "hostfile", "", "write the healthy nodes to this `file`, for mpirun --hostfile")
-	flags.StringVar(&f.exclude, "exclude", "", "write the suspect nodes to this `file`, for Slurm's --exclude")
-	flags.StringVar(&f.html, "html", "", "write a page with heat maps to this `file`")
-	flags.StringVar(&f.from, "from", "", "measure nothing: judge the saved two-node runs or logs in this `folder`")
-	f.addFlag(cmd)
-	f.add(cmd, 0, verdictFormats)
+
+	under(cmd, sizesHeading).add("maxbytes", "e", size.optional(&f.transferBytes),
+		"the size of each transfer (default 256M, or 4M with --backend mpi)")
+
+	passFail := under(cmd, passFailHeading)
+	passFail.add("threshold", "", percent.into(&f.options.Threshold),
+		"a pair is slow if it is more than this far below the healthy pairs (default 10%)")
+	f.options.Threshold = diagnosis.DefaultThreshold // set late, or the help would show a fraction
+	passFail.add("min-busbw", "", bandwidth.into(&f.options.MinBusBW),
+		"a pair is slow if its busbw is below this, even if all pairs are equally slow")
+
+	f.addJobFlags(cmd, allGPUs, verdictFormats)
+
+	output := under(cmd, outputHeading)
+	output.addString("hostfile", "", &f.hostfilePath,
+		"write the healthy nodes to this `file`, for mpirun --hostfile")
+	output.addString("exclude", "", &f.excludePath,
+		"write the suspect nodes to this `file`, for Slurm's --exclude")
+	output.addString("html", "", &f.htmlPath, "write an HTML page with heat maps to this `file`")
+
+	under(cmd, searchHeading).addSwitch("all-pairs", &f.options.AllPairs,
+		"measure every pair of nodes, to find a single bad link; "+
+			"this takes about one round for each node")
+
+	saved := under(cmd, savedHeading)
+	saved.addString("from", "", &f.savedRunsPath,
+		"do not measure; diagnose from the results or nccl-tests logs of two-node runs "+
+			"in this `folder`")
+	f.addCollectiveFlag(saved)
 	return cmd
 }
 
 func (f *diagnoseFlags) run(cmd *cobra.Command, _ []string) error {
 	if cmd.Flags().Changed("from") {
-		return f.runRecorded(cmd)
+		return f.diagnoseSavedRuns(cmd)
 	}
-	if f.collective != "" {
-		return exit.Usagef("--collective names that of the logs in --from; a live scan chooses its own")
+	return f.scan(cmd)
+}
+
+// scan measures the cluster and diagnoses it.
+func (f *diagnoseFlags) scan(cmd *cobra.Command) error {
+	if f.collectiveName != "" {
+		return exit.Usagef("--collective applies only to the logs that --from reads; " +
+			"add --from, or leave out --collective")
 	}
 	stdout, err := f.start(cmd, "diagnose")
 	if err != nil {
@@ -70,50 +108,77 @@ func (f *diagnoseFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	live := &diagnose.Live{Options: f.options, Bytes: diagnose.DefaultBytes}
 	switch {
-	case f.bytes != nil && *f.bytes < units.KiB:
-		return exit.Usagef("-e must be at least 1K to say anything of a link")
-	case f.bytes != nil:
-		live.Bytes = *f.bytes
+	case f.transferBytes != nil && *f.transferBytes < units.KiB:
+		return exit.Usagef("-e must be at least 1K; a smaller transfer cannot measure a link")
+	case f.transferBytes != nil:
+		live.Bytes = *f.transferBytes
 	case f.Backend == result.MPI:
 		live.Bytes = diagnose.DefaultHostBytes
 	}
 	f.Plan = live
-	f.Outputs = slices.DeleteFunc([]string{f.hostfile, f.exclude, f.html}, func(path string) bool { return path == "" })
-	deliver(&f.jobFlags, live.Report, func(r *diagnosis.Report) error { return f.show(stdout, r) })
+	f.Outputs = slices.DeleteFunc(
+		[]string{f.hostfilePath, f.excludePath, f.htmlPath},
+		func(path string) bool { return path == "" },
+	)
+	show := func(report *diagnosis.Report) error { return f.show(stdout, report) }
+	saveAndShowVerdict(&f.jobFlags, live.Report, show)
 	return session.Run(f.Options, live.Run)
 }
 
-func (f *diagnoseFlags) runRecorded(cmd *cobra.Command) (err error) {
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if !slices.Contains([]string{"from", "collective", "threshold", "min-busbw", "hostfile", "exclude", "html", "format"}, flag.Name) {
-			err = exit.Usagef("%s is for a live scan, and --from measures nothing; leave one of them out", spelling(flag.Shorthand, flag.Name))
-		}
-	})
-	if err != nil {
-		return err
-	}
-	launches, err := f.read(f.from)
-	if err != nil {
-		return err
-	}
-	r, err := diagnosis.FromLaunches(launches, f.options)
-	if err == nil {
-		err = f.show(cmd.OutOrStdout(), r)
-	}
-	if err != nil {
-		return err
-	}
-	return exit.Silently(r.ExitCode)
+// savedRunFlags are the only flags that may be given together with --from.
+var savedRunFlags = []string{
+	"from", "collective", "threshold", "min-busbw", "hostfile", "exclude", "html", "format",
 }
 
-// show writes the lists of hosts only after a whole scan, since half of one clears and blames too few.
-func (f *diagnoseFlags) show(stdout io.Writer, r *diagnosis.Report) error {
-	if !r.Measured() {
-		return printVerdict(stdout, f.format, r, text.WriteDiagnosis)
+// diagnoseSavedRuns diagnoses the runs that --from names, and measures nothing.
+func (f *diagnoseFlags) diagnoseSavedRuns(cmd *cobra.Command) error {
+	var scanFlag *pflag.Flag
+	cmd.Flags().Visit(func(given *pflag.Flag) {
+		if !slices.Contains(savedRunFlags, given.Name) {
+			scanFlag = given
+		}
+	})
+	if scanFlag != nil {
+		return exit.Usagef("%s is for a live scan, and --from measures nothing; "+
+			"leave one of them out", displayName(scanFlag))
 	}
-	var err error
-	if !r.Unfinished {
-		err = errors.Join(writeIfAsked(f.hostfile, func(w io.Writer) error { return text.WriteHostfile(w, r) }), writeIfAsked(f.exclude, func(w io.Writer) error { return text.WriteExclude(w, r) }))
+	launches, err := f.read(f.savedRunsPath)
+	if err != nil {
+		return err
 	}
-	return errors.Join(err, writeIfAsked(f.html, func(w io.Writer) error { return html.Diagnosis(r).Write(w) }), printVerdict(stdout, f.format, r, text.WriteDiagnosis))
+	report, err := diagnosis.FromLaunches(launches, f.options)
+	if err != nil {
+		return err
+	}
+	if err := f.show(cmd.OutOrStdout(), report); err != nil {
+		return err
+	}
+	return exit.Silently(report.ExitCode)
+}
+
+// show writes the files that the flags ask for, and prints the diagnosis.
+func (f *diagnoseFlags) show(stdout io.Writer, report *diagnosis.Report) error {
+	if !report.Measured() {
+		return printVerdict(stdout, f.format, report, text.WriteDiagnosis)
+	}
+	writePage := func(w io.Writer) error { return html.Diagnosis(report).Write(w) }
+	return errors.Join(
+		f.writeHostLists(report),
+		writeIfAsked(f.htmlPath, writePage),
+		printVerdict(stdout, f.format, report, text.WriteDiagnosis),
+	)
+}
+
+// writeHostLists writes the files of --hostfile and --exclude. It writes nothing after an
+// unfinished scan, because hosts would be missing from both lists.
+func (f *diagnoseFlags) writeHostLists(report *diagnosis.Report) error {
+	if report.Unfinished {
+		return nil
+	}
+	writeHealthy := func(w io.Writer) error { return text.WriteHostfile(w, report) }
+	writeSuspects := func(w io.Writer) error { return text.WriteExclude(w, report) }
+	return errors.Join(
+		writeIfAsked(f.hostfilePath, writeHealthy),
+		writeIfAsked(f.excludePath, writeSuspects),
+	)
 }

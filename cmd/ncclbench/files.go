@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io"
 
-	"github.com/spf13/cobra"
-
 	"ncclbench/internal/base/console"
 	"ncclbench/internal/base/exit"
 	"ncclbench/internal/base/outfile"
@@ -14,37 +12,41 @@ import (
 	"ncclbench/internal/result"
 )
 
-// analysisCommands read saved results, and need no GPU and no MPI.
-func analysisCommands() []*cobra.Command {
-	return []*cobra.Command{compareCommand(), reportCommand()}
-}
-
-// launchReader opens saved launches as its flag says.
+// launchReader reads saved launches. It owns the flag --collective.
 type launchReader struct {
-	collective  string
-	skipSamples bool
+	collectiveName string
+	skipSamples    bool
 }
 
-func (r *launchReader) addFlag(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&r.collective, "collective", "", "the collective of nccl-tests logs that name none (default: from the file's name)")
+func (r *launchReader) addCollectiveFlag(flags section) {
+	flags.addString("collective", "", &r.collectiveName,
+		"the `name` of the collective, for nccl-tests logs that do not name it "+
+			"(default: taken from the file's name)")
 }
 
-func (r *launchReader) read(paths ...string) (launches []result.Launch, err error) {
-	options := load.Options{SkipSamples: r.skipSamples}
-	options.Skipped = func(path string) { warnAbout(path, "skipped, as it is not a file of results") }
-	if r.collective != "" {
-		if options.Collective, err = collective.Parse(r.collective); err != nil {
+func (r *launchReader) read(paths ...string) ([]result.Launch, error) {
+	options := load.Options{
+		SkipSamples: r.skipSamples,
+		Skipped: func(path string) {
+			warnAbout(path, "skipped, because it is not a result file")
+		},
+	}
+	if r.collectiveName != "" {
+		c, err := collective.Parse(r.collectiveName)
+		if err != nil {
 			return nil, exit.Usagef("--collective: %v", err)
 		}
+		options.Collective = c
 	}
 	return load.Paths(paths, options)
 }
 
-func warnAbout(source, text string) {
-	console.Error(errors.New(console.Printable(source + ": " + text)))
+// warnAbout prints a warning about an input file on standard error.
+func warnAbout(source, warning string) {
+	console.Error(errors.New(console.Printable(source + ": " + warning)))
 }
 
-// writeIfAsked writes a file whose path is the value of a flag.
+// writeIfAsked writes the file that a flag names. An empty path means that the flag was not given.
 func writeIfAsked(path string, write func(io.Writer) error) error {
 	if path == "" {
 		return nil

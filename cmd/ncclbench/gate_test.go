@@ -7,7 +7,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// TestGate drives scripts/gate.sh with launches of known times, so that every verdict is certain.
+// TestGate runs scripts/gate.sh on launches with fixed times, so that noise changes no verdict.
 func TestGate(t *testing.T) {
 	script, err := filepath.Abs("../../scripts/gate.sh")
 	if err != nil {

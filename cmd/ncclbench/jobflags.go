@@ -7,6 +7,7 @@ import (
 	"regexp"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"ncclbench/internal/base/exit"
 	"ncclbench/internal/native"
@@ -15,7 +16,8 @@ import (
 	"ncclbench/internal/session"
 )
 
-const manyRanks = 1 << 24
+// allGPUs is the default of -g in a command that uses every visible GPU.
+const allGPUs = 0
 
 // jobFlags are the flags of every command that measures.
 type jobFlags struct {
@@ -24,62 +26,114 @@ type jobFlags struct {
 	format string
 }
 
-// add declares the flags. gpus is the default of -g, with 0 for every GPU, and the first format is the default.
-func (f *jobFlags) add(cmd *cobra.Command, gpus int, formats []string) {
-	f.Backend, f.Deadline, f.gpus, f.format = result.NCCL, session.DefaultDeadline, gpus, formats[0]
-	flags := cmd.Flags()
-	flags.SortFlags = false
-	gpusHelp := "GPUs in each process, one rank each"
-	if gpus == 0 {
-		gpusHelp += " (default: all, or 1 with several processes)"
+// addJobFlags declares the flags. The first of the formats is the default.
+func (f *jobFlags) addJobFlags(cmd *cobra.Command, defaultGPUs int, formats []string) {
+	f.Backend = result.NCCL
+	f.Deadline = session.DefaultDeadline
+	f.gpus = defaultGPUs
+	f.format = formats[0]
+
+	where := under(cmd, whereHeading)
+	gpusHelp := "the number of GPUs in each process; each GPU is one rank"
+	if defaultGPUs == allGPUs {
+		gpusHelp += " (default: all GPUs, or 1 if the job has several processes)"
 	}
-	flags.VarP(whole(1, roster.MaxThreads).into(&f.gpus), "ngpus", "g", gpusHelp)
-	flags.BoolVar(&f.ShareGPU, "share-gpu", false, "let ranks share a GPU, to try several ranks on one")
-	flags.Var(oneOf(result.NCCL, result.MPI).into(&f.Backend), "backend", "nccl, or mpi for MPI's own collectives on host memory")
-	addFormatFlag(cmd, &f.format, formats)
-	flags.StringVar(&f.Save, "save", "", "write the result to this `file`, or under a fresh name in DIR/")
-	flags.VarP(deadline.into(&f.Deadline), "timeout", "T", "give up after so long without progress; 0 never does")
-	flags.Var(whole(1, manyRanks).into(&f.Expect.Ranks), "expect-ranks", "fail unless the job has so many ranks")
-	flags.Var(whole(1, manyRanks).into(&f.Expect.Nodes), "expect-nodes", "fail unless the job has so many hosts")
-	flags.Var(whole(1, manyRanks).into(&f.Expect.GPUs), "expect-gpus", "fail unless the job uses so many GPUs")
-	flags.StringVar(&f.Expect.NCCL, "expect-nccl", "", "fail unless every rank has this NCCL `version`, as in 2.28 or 2.28.3")
-	addLibraryFlags(cmd, &f.MPILibrary, &f.NCCLLibrary)
-	completeChoices(cmd, "backend", []string{result.NCCL, result.MPI})
+	where.add("ngpus", "g", wholeNumber(1, roster.MaxThreads).into(&f.gpus), gpusHelp)
+	where.addSwitch("share-gpu", &f.ShareGPU,
+		"let several ranks use one GPU; this tests software, not links")
+	where.add("backend", "", oneOf(result.NCCL, result.MPI).into(&f.Backend),
+		"nccl, or mpi to measure MPI's own collectives on host memory, with no GPU")
+	where.completeWith("backend", result.NCCL, result.MPI)
+
+	output := under(cmd, outputHeading)
+	output.addFormat(&f.format, formats, "")
+	output.addString("save", "", &f.Save,
+		"save the result as JSON to this `path`; "+
+			"give a folder, as in results/, to get a new file for each launch")
+
+	f.addPassFailFlags(under(cmd, passFailHeading))
+	addLibraryFlags(under(cmd, libraryHeading), &f.MPILibrary, &f.NCCLLibrary)
 }
 
-func addLibraryFlags(cmd *cobra.Command, mpi, nccl *string) {
-	cmd.Flags().StringVar(mpi, "mpi-lib", os.Getenv("NCCLBENCH_MPI_LIB"), "`path` of the MPI library (or NCCLBENCH_MPI_LIB)")
-	cmd.Flags().StringVar(nccl, "nccl-lib", os.Getenv("NCCLBENCH_NCCL_LIB"), "`path` of the NCCL library (or NCCLBENCH_NCCL_LIB)")
+func (f *jobFlags) addPassFailFlags(flags section) {
+	count := wholeNumber(1, 1<<24)
+	flags.add("expect-ranks", "", count.into(&f.Expect.Ranks),
+		"fail unless the job has exactly n ranks")
+	flags.add("expect-nodes", "", count.into(&f.Expect.Nodes),
+		"fail unless the job has exactly n nodes")
+	flags.add("expect-gpus", "", count.into(&f.Expect.GPUs),
+		"fail unless the job uses exactly n GPUs")
+	flags.addString("expect-nccl", "", &f.Expect.NCCL,
+		"fail unless every rank has this NCCL `version`, as in 2.28 or 2.28.3")
+	flags.add("timeout", "T", durationOrZero.into(&f.Deadline),
+		"fail after this long without progress; 0 waits forever")
 }
 
-// gpuFlags are the flags that mean nothing on host memory, each with the value that asks for nothing.
-var gpuFlags = [][2]string{
-	{"ngpus", "1"}, {"nthreads", "1"}, {"share-gpu", "false"}, {"expect-gpus", ""}, {"expect-nccl", ""}, {"nccl-lib", ""},
-	{"cudagraph", "0"}, {"local_register", "0"}, {"stream_null", "0"}, {"parallel_init", "0"}, {"cta_policy", ""}, {"explain", "false"},
+func addLibraryFlags(flags section, mpiPath, ncclPath *string) {
+	*mpiPath = os.Getenv("NCCLBENCH_MPI_LIB")
+	*ncclPath = os.Getenv("NCCLBENCH_NCCL_LIB")
+	flags.addString("mpi-lib", "", mpiPath,
+		"load the MPI library from this `path` (or set NCCLBENCH_MPI_LIB)")
+	flags.addString("nccl-lib", "", ncclPath,
+		"load the NCCL library from this `path` (or set NCCLBENCH_NCCL_LIB)")
+}
+
+// gpuOnlyFlags are the flags that --backend mpi refuses. A flag is still accepted with its
+// harmless value, since that value asks for nothing.
+var gpuOnlyFlags = []struct{ name, harmless string }{
+	{name: "ngpus", harmless: "1"},
+	{name: "nthreads", harmless: "1"},
+	{name: "share-gpu", harmless: "false"},
+	{name: "expect-gpus"},
+	{name: "expect-nccl"},
+	{name: "nccl-lib"},
+	{name: "cudagraph", harmless: "0"},
+	{name: "local_register", harmless: "0"},
+	{name: "stream_null", harmless: "0"},
+	{name: "parallel_init", harmless: "0"},
+	{name: "cta_policy"},
+	{name: "explain", harmless: "false"},
 }
 
 var versionSyntax = regexp.MustCompile(`^(\d+(\.\d+){0,2})?$`)
 
-// start checks the flags, and returns the standard output that no library can print to.
+// start checks the flags and completes the session's options. It returns the writer for the
+// result: standard output, which the C libraries can no longer print to.
 func (f *jobFlags) start(cmd *cobra.Command, command string) (io.Writer, error) {
-	for _, entry := range gpuFlags {
-		if flag := cmd.Flags().Lookup(entry[0]); f.Backend == result.MPI && flag != nil && flag.Changed && flag.Value.String() != entry[1] {
-			return nil, exit.Usagef("%s needs GPUs, and --backend mpi runs one rank a process on host memory.\nLeave one of them out; with mpi, mpirun -np sets the number of ranks", spelling(flag.Shorthand, flag.Name))
+	if f.Backend == result.MPI {
+		if err := refuseGPUOnlyFlags(cmd); err != nil {
+			return nil, err
 		}
 	}
 	if !versionSyntax.MatchString(f.Expect.NCCL) {
-		return nil, exit.Usagef("--expect-nccl %q is no version; write it like 2.28 or 2.28.3", f.Expect.NCCL)
+		return nil, exit.Usagef("--expect-nccl %q is not a version; write it like 2.28 or 2.28.3",
+			f.Expect.NCCL)
 	}
 	if cmd.Flags().Changed("save") && f.Save == "" {
-		return nil, exit.Usagef("--save has an empty path; is a variable unset?")
+		return nil, exit.Usagef("--save has an empty path; check for an unset shell variable")
 	}
-	f.Command, f.Threads = command, cmp.Or(f.Threads, f.gpus)
+	f.Command = command
+	f.Threads = cmp.Or(f.Threads, f.gpus)
 	return native.ReserveStdout()
 }
 
-func spelling(shorthand, name string) string {
-	if shorthand != "" {
-		return "-" + shorthand + " (--" + name + ")"
+func refuseGPUOnlyFlags(cmd *cobra.Command) error {
+	for _, gpuOnly := range gpuOnlyFlags {
+		flag := cmd.Flags().Lookup(gpuOnly.name)
+		given := flag != nil && flag.Changed
+		if given && flag.Value.String() != gpuOnly.harmless {
+			return exit.Usagef("%s needs GPUs, but --backend mpi runs on host memory.\n"+
+				"Leave one of them out. With --backend mpi each process is one rank, "+
+				"so mpirun -np sets the number of ranks", displayName(flag))
+		}
 	}
-	return "--" + name
+	return nil
+}
+
+// displayName names a flag in a message: "-g (--ngpus)" or "--save".
+func displayName(flag *pflag.Flag) string {
+	if flag.Shorthand != "" {
+		return "-" + flag.Shorthand + " (--" + flag.Name + ")"
+	}
+	return "--" + flag.Name
 }

@@ -14,20 +14,26 @@ import (
 
 type reportFlags struct {
 	launchReader
-	format, html, svg string
+	format   string
+	htmlPath string
+	svgPath  string
 }
 
 func reportCommand() *cobra.Command {
 	var f reportFlags
 	cmd := &cobra.Command{
 		Use:   "report FILE...",
-		Short: "Show saved results, in any format or as a page with charts",
-		Long: `Show saved results. Each FILE is a sweep from --save, a log or -J file of
-nccl-tests, or a folder of them. A run that failed is shown as such, and named on
-stderr; the exit code only says whether the files could be read.`,
-		Example: `  ncclbench report result.json
-  ncclbench report nightly/ --format csv > nightly.csv
-  ncclbench report before.json after.json all_reduce.log --html report.html`,
+		Short: "Show saved results as a table, in another format, or as charts",
+		Long: `Show saved results. Each FILE is a sweep's result from --save, a log or -J file
+of nccl-tests, or a folder of such files.
+
+A run that failed is shown as failed, and its file is named on stderr. That does
+not change the exit code, which only tells whether the report could be made.`,
+		Example: examples(
+			"ncclbench report result.json",
+			"ncclbench report nightly/ --format csv > nightly.csv",
+			"ncclbench report before.json after.json all_reduce.log --html report.html",
+		),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return exit.Usagef("report needs a file or a folder of results")
@@ -36,12 +42,12 @@ stderr; the exit code only says whether the files could be read.`,
 		},
 		RunE: f.run,
 	}
-	flags := cmd.Flags()
-	addFormatFlag(cmd, &f.format, text.Formats())
-	flags.Lookup("format").Usage += " (default: table, or nothing with --html or --svg)"
-	flags.StringVar(&f.html, "html", "", "write a page with charts to this `file`")
-	flags.StringVar(&f.svg, "svg", "", "write the first bandwidth chart to this `file`")
-	f.addFlag(cmd)
+	flags := under(cmd, noHeading)
+	flags.addFormat(&f.format, text.Formats(),
+		" (default: table, but nothing is printed with --html or --svg)")
+	flags.addString("html", "", &f.htmlPath, "write an HTML page with charts to this `file`")
+	flags.addString("svg", "", &f.svgPath, "write the first bandwidth chart to this `file`")
+	f.addCollectiveFlag(flags)
 	return cmd
 }
 
@@ -55,12 +61,18 @@ func (f *reportFlags) run(cmd *cobra.Command, args []string) error {
 			warnAbout(launch.Source, caveat)
 		}
 	}
-	if f.format != "" || f.html+f.svg == "" {
-		if err := text.ShowAll(cmp.Or(f.format, "table"), cmd.OutOrStdout(), result.Runs(launches)); err != nil {
+
+	writesFile := f.htmlPath != "" || f.svgPath != ""
+	if f.format != "" || !writesFile {
+		format := cmp.Or(f.format, "table")
+		if err := text.ShowAll(format, cmd.OutOrStdout(), result.Runs(launches)); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(
-		writeIfAsked(f.html, func(w io.Writer) error { return html.Report(launches).Write(w) }),
-		writeIfAsked(f.svg, func(w io.Writer) error { return html.WriteFirstChart(w, launches) }))
+
+	writePage := func(w io.Writer) error { return html.Report(launches).Write(w) }
+	writeChart := func(w io.Writer) error { return html.WriteFirstChart(w, launches) }
+	pageErr := writeIfAsked(f.htmlPath, writePage)
+	chartErr := writeIfAsked(f.svgPath, writeChart)
+	return cmp.Or(pageErr, chartErr)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ncclbench/internal/collective"
+	"ncclbench/internal/plan"
 )
 
 func runCommand() *cobra.Command {
@@ -15,17 +16,22 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run {COLLECTIVE... | all}",
 		Short: "Sweep several collectives in one launch",
-		Long: "Sweep several collectives on one communicator and one pair of buffers.\n" +
-			"Under all, what cannot run here is listed as skipped.\n\n" + sweepDefaults,
-		Example:   "  ncclbench run all -g 8 -e 128M\n  mpirun -np 16 ncclbench run allreduce allgather reducescatter -d bf16",
+		Long: `Measure several collectives over a range of sizes, in one launch. They share one
+communicator and one pair of buffers. With 'all', a collective that cannot run
+here is listed as skipped.
+
+` + sweepDefaults,
+		Example: examples(
+			"ncclbench run all -g 8 -e 128M",
+			"mpirun -np 16 ncclbench run allreduce allgather reducescatter -d bf16",
+		),
 		ValidArgs: append(collectiveNames(collective.All), "all"),
-		Args: func(_ *cobra.Command, args []string) (err error) {
-			f.request.Collectives, f.request.Every, err = parseCollectives(args, collective.All)
-			return err
+		Args: func(_ *cobra.Command, args []string) error {
+			return chooseCollectives(&f.request, args, collective.All)
 		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd, "run") },
 	}
-	f.add(cmd, collective.All, "table")
+	f.addFlags(cmd, collective.All, "table")
 	return cmd
 }
 
@@ -36,24 +42,29 @@ func collectiveNames(collectives []*collective.Collective) (names []string) {
 	return names
 }
 
-// parseCollectives reads at least one name, and takes each collective once. "all" stands for those in all.
-func parseCollectives(args []string, all []*collective.Collective) (collectives []*collective.Collective, every bool, err error) {
-	switch every = slices.ContainsFunc(args, func(arg string) bool { return strings.EqualFold(arg, "all") }); {
-	case len(args) == 0:
-		return nil, false, errors.New("name at least one collective, such as allreduce, or all")
-	case every && len(args) > 1:
-		return nil, false, errors.New("all stands for every collective; give it alone")
-	case every:
-		return all, true, nil
+// chooseCollectives puts the collectives that args name into the request, each one once.
+// The single argument "all" chooses the collectives in all.
+func chooseCollectives(request *plan.Request, args []string, all []*collective.Collective) error {
+	if len(args) == 0 {
+		return errors.New("name at least one collective, such as allreduce, or all")
+	}
+	isAll := func(arg string) bool { return strings.EqualFold(arg, "all") }
+	if slices.ContainsFunc(args, isAll) {
+		if len(args) > 1 {
+			return errors.New("all already means every collective; leave out the other names")
+		}
+		request.Collectives = all
+		request.Every = true
+		return nil
 	}
 	for _, arg := range args {
 		c, err := collective.Parse(arg)
 		if err != nil {
-			return nil, false, err
+			return err
 		}
-		if !slices.Contains(collectives, c) {
-			collectives = append(collectives, c)
+		if !slices.Contains(request.Collectives, c) {
+			request.Collectives = append(request.Collectives, c)
 		}
 	}
-	return collectives, false, nil
+	return nil
 }

@@ -20,7 +20,8 @@ func TestScripts(t *testing.T) {
 	})
 }
 
-// exits runs a command and requires its exit code: exits CODE COMMAND [ARG...].
+// exits is the script command "exits CODE COMMAND [ARG...]". It runs the command, and fails the
+// test unless the command exits with CODE.
 func exits(ts *testscript.TestScript, _ bool, args []string) {
 	got := 0
 	err := ts.Exec(args[1], args[2:]...)

@@ -17,20 +17,39 @@ type smokeFlags struct {
 }
 
 func smokeCommand() *cobra.Command {
-	f := &smokeFlags{request: plan.Request{Collectives: collective.All, Every: true, Method: plainMethod()}}
+	f := new(smokeFlags)
+	f.request = plan.Request{
+		Collectives: collective.All,
+		Every:       true,
+		Method:      defaultMethod(),
+	}
 	cmd := &cobra.Command{
 		Use:   "smoke",
 		Short: "Check in seconds that a machine works: PASS or FAIL",
-		Long: `Run every collective at a small, an odd and a large size, with checks, on every
-visible GPU. Then measure each GPU's own copy bandwidth and each pair's link,
-and fail if one is far below its like.`,
-		Example: "  ncclbench smoke\n  ncclbench smoke --expect-gpus 8 --min-busbw 200\n  mpirun -np 16 ncclbench smoke",
-		Args:    noArgs,
-		RunE:    f.run,
+		Long: `Check that a machine works, and print PASS or FAIL. By default, a single process
+uses every visible GPU.
+
+  1. Run every collective at a small, an odd and a large size, and check its data.
+  2. Measure how fast each GPU copies its own memory.
+  3. Measure the link between each pair of GPUs in a node. With several nodes, also
+     measure the link from each rank to one other node.
+
+The result is FAIL if data is wrong, or if a GPU or link is much slower than the
+others of its kind. A slow GPU or link is measured three times before it fails.
+Without --min-busbw, a machine that is equally slow everywhere passes.`,
+		Example: examples(
+			"ncclbench smoke",
+			"ncclbench smoke --expect-gpus 8 --min-busbw 200",
+			"mpirun -np 16 ncclbench smoke",
+		),
+		Args: noArgs,
+		RunE: f.run,
 	}
-	cmd.Flags().Var(rate.into(&f.request.Method.MinBusBW), "min-busbw", "fail if any collective has less busbw at the large size")
-	cmd.Flags().VarP(size.optional(&f.request.MaxBytes), "maxbytes", "e", "the large size (default 128M, or 8M with --backend mpi)")
-	f.add(cmd, 0, verdictFormats)
+	under(cmd, sizesHeading).add("maxbytes", "e", size.optional(&f.request.MaxBytes),
+		"the large size (default 128M, or 8M with --backend mpi)")
+	under(cmd, passFailHeading).add("min-busbw", "", bandwidth.into(&f.request.Method.MinBusBW),
+		"fail if any collective's busbw at the large size is below this")
+	f.addJobFlags(cmd, allGPUs, verdictFormats)
 	return cmd
 }
 
@@ -44,11 +63,13 @@ func (f *smokeFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	f.Plan, f.Views = p, []result.View{result.AtEnd(func(run *result.Run) error {
+	show := func(run *result.Run) error {
 		if f.format == "json" {
 			return run.Write(stdout)
 		}
 		return text.WriteSmoke(stdout, run)
-	})}
+	}
+	f.Plan = p
+	f.Views = []result.View{result.AtEnd(show)}
 	return session.Run(f.Options, func(rank *session.Rank) error { return smoke.Run(rank, *p) })
 }

@@ -1,139 +1,206 @@
 package main
 
 import (
+	"fmt"
 	"math"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
 
-	"ncclbench/internal/base/exit"
 	"ncclbench/internal/collective"
 	"ncclbench/internal/format/text"
 	"ncclbench/internal/plan"
 	"ncclbench/internal/plan/roster"
 	"ncclbench/internal/result"
 	"ncclbench/internal/run/sweep"
-	"ncclbench/internal/session"
 )
 
-const peerFormat = "nccl-tests"
+const (
+	ncclTestsFormat = "nccl-tests"
 
-// peerLongNames are nccl-tests' long flags that have an underscore.
-var peerLongNames = map[string]bool{
-	"agg_iters": true, "warmup_iters": true, "run_cycles": true, "parallel_init": true, "stream_null": true,
-	"report_cputime": true, "report_timestamps": true, "output_file": true, "local_register": true, "cta_policy": true,
-	"device_implementation": true, "device_cta_count": true, "per_iter_timing": true, "per_iter_skip": true,
-}
+	// maxCount bounds the flags that have no natural limit.
+	maxCount = 1_000_000
+)
 
-// sweepFlags are the flags of a sweep, under any name.
+// sweepFlags are the flags of a sweep, whether it runs as ncclbench or as an nccl-tests program.
 type sweepFlags struct {
 	jobFlags
-	request      plan.Request
-	options      sweep.Options
-	peerJSON     string
-	deviceKernel int
+	request           plan.Request
+	options           sweep.Options
+	ncclTestsJSONPath string
+	deviceKernel      int
 }
 
-// plainMethod is the method with no flag given.
-func plainMethod() result.Method {
-	return result.Method{Warmups: 1, Checks: 1, Aggregate: 1, Cycles: 1, Threads: 1, GPUsPerThread: 1}
-}
-
-// add declares the flags, and hides from help those that apply to none of the collectives.
-func (f *sweepFlags) add(cmd *cobra.Command, collectives []*collective.Collective, format string) {
-	const many = 1_000_000
-	r, m, flags := &f.request, &f.request.Method, cmd.Flags()
-	*m = plainMethod()
-	addSizeFlags(cmd, r)
-	addDataFlags(cmd, r)
-	flags.StringVarP(&r.Root, "root", "r", "", "the root's `rank`, or all (default 0)")
-	flags.StringVar(&r.Counts, "counts", "", "one `weight` for each rank, as in 15,6,0")
-	flags.StringVar(&r.Skew, "skew", "", "weights by a `rule`: linear, hot[:RANK] or zipf[:SEED]")
-	flags.StringVar(&r.Matrix, "matrix", "", "`file` of the bytes that each rank (row) sends to each (column) in alltoallv")
-	formats := slices.DeleteFunc(text.Formats(), func(name string) bool { return name == format })
-	f.jobFlags.add(cmd, 1, append([]string{format}, formats...))
-	flags.Var(rate.into(&m.MinBusBW), "min-busbw", "fail if a collective's largest size has less busbw")
-	flags.StringVar(&r.Split, "split", "", "run groups side by side, by `rule`: node, rail, or as in \"MOD 8\"")
-	flags.BoolVar(&m.Explain, "explain", false, "show the algorithm, protocol and channels that NCCL chose")
-	flags.Var(period.into(&r.Duration), "duration", "soak: repeat the sweep for so long, and report drift")
-	flags.Var(percent.into(&m.Precision), "precision", "sample until the median is this certain (default 2%)")
-	flags.Var(seconds.into(&m.MaxSeconds), "max-time", "the most sampling for one row (default 3ms to 25ms, by their number)")
-
-	flags.VarP(whole(1, math.MaxInt32).into(&m.Iterations), "iters", "n", "time one batch of so many iterations, in place of sampling")
-	flags.VarP(whole(0, many).into(&m.Warmups), "warmup_iters", "w", "untimed calls of each case; checked calls count")
-	flags.VarP(whole(0, many).into(&m.Checks), "check", "c", "untimed calls to check in each row, besides a timed batch; 0 checks nothing")
-	flags.VarP(whole(1, many).into(&m.Aggregate), "agg_iters", "m", "operations launched together in each iteration")
-	flags.VarP(whole(0, math.MaxInt32).into(&m.Cycles), "run_cycles", "N", "sweeps to run; 0 never stops")
-	flags.VarP(whole(0, len(result.AcrossByFlag)-1).optional(&r.Average), "average", "a", "whose time: 0 rank 0, 1 mean, 2 fastest, 3 slowest")
-	flags.VarP(whole(result.NonBlocking, result.UntimedBarrier).into(&m.Blocking), "blocking", "z", "after each operation: 1 wait and barrier, 2 wait, 3 wait and untimed barrier")
-	flags.VarP(whole(0, many).into(&m.GraphLaunches), "cudagraph", "G", "capture a batch as a CUDA graph, and replay it so many times")
-	flags.VarP(whole(result.Unregistered, result.Symmetric).into(&m.Registration), "local_register", "R", "register buffers: 1 locally, 2 as symmetric windows")
-	flags.VarP(whole[int64](0, many).into(&m.Unalign), "unalign", "u", "start the buffers so many elements in")
-	flags.VarP(whole(0, 3).optional(&m.CTAPolicy), "cta_policy", "x", "NCCL's CTA policy: 0 default, 1 efficiency, 2 zero")
-	flags.VarP(zeroOrOne.into(&m.NullStream), "stream_null", "y", "use the null stream")
-	flags.VarP(whole(1, roster.MaxThreads).into(&m.Threads), "nthreads", "t", "multiplies -g; every rank has a thread of its own")
-	flags.VarP(zeroOrOne.into(&m.ParallelInit), "parallel_init", "p", "have each thread join the communicator itself")
-	flags.VarP(zeroOrOne.into(&m.Tail), "per_iter_timing", "I", "add the tail latency of single operations")
-	flags.VarP(whole(0, many).into(&m.TailSkip), "per_iter_skip", "K", "leave the first iterations out of -I")
-	flags.VarP(zeroOrOne.into(&m.CPUTime), "report_cputime", "C", "add the CPU's time to queue an operation")
-	flags.VarP(zeroOrOne.into(&m.Timestamps), "report_timestamps", "S", "add the time of day to each row")
-	flags.VarP(zeroOrOne.into(&f.options.ReportMemory), "memory", "M", "report the memory used")
-	flags.StringVarP(&f.peerJSON, "output_file", "J", "", "also write nccl-tests' JSON to this `file`")
-	flags.IntVarP(&f.deviceKernel, "device_implementation", "D", 0, "")
-	flags.IntP("device_cta_count", "V", 0, "")
-	completeChoices(cmd, "skew", []string{string(collective.Linear), string(collective.Hot), string(collective.Zipf)})
-	completeChoices(cmd, "split", []string{"node", "rail"})
-
-	some := func(has func(*collective.Collective) bool) bool { return slices.ContainsFunc(collectives, has) }
-	uneven := some(func(c *collective.Collective) bool { return c.Uneven })
-	for name, applies := range map[string]bool{
-		"op":     some(func(c *collective.Collective) bool { return c.Reduces }),
-		"root":   some(func(c *collective.Collective) bool { return c.Rooted }),
-		"counts": uneven, "skew": uneven, "matrix": slices.Contains(collectives, collective.AllToAllV),
-		"device_implementation": false, "device_cta_count": false,
-	} {
-		flags.Lookup(name).Hidden = !applies
+// defaultMethod is the method when no flag is given.
+func defaultMethod() result.Method {
+	return result.Method{
+		Warmups:       1,
+		Checks:        1,
+		Aggregate:     1,
+		Cycles:        1,
+		Threads:       1,
+		GPUsPerThread: 1,
 	}
 }
 
-func addSizeFlags(cmd *cobra.Command, r *plan.Request) {
-	flags := cmd.Flags()
-	flags.VarP(size.optional(&r.MinBytes), "minbytes", "b", "the first size, as in 8, 64K or 1.5G")
-	flags.VarP(size.optional(&r.MaxBytes), "maxbytes", "e", "the last size")
-	flags.VarP(whole[int64](1, math.MaxInt32).optional(&r.StepFactor), "stepfactor", "f", "multiply sizes by this")
-	flags.VarP(size.optional(&r.StepBytes), "stepbytes", "i", "add this to sizes, in place of -f")
+// addFlags declares the flags of a command that can sweep the given collectives.
+func (f *sweepFlags) addFlags(
+	cmd *cobra.Command, collectives []*collective.Collective, defaultFormat string,
+) {
+	request := &f.request
+	request.Method = defaultMethod()
+	isDefault := func(format string) bool { return format == defaultFormat }
+	formats := append([]string{defaultFormat}, slices.DeleteFunc(text.Formats(), isDefault)...)
+
+	addSizeAndDataFlags(under(cmd, sizesHeading), request)
+	addTrafficFlags(under(cmd, sizesHeading), request)
+	under(cmd, passFailHeading).add("min-busbw", "", bandwidth.into(&request.Method.MinBusBW),
+		"fail if a collective's busbw at its largest size is below this")
+	f.addJobFlags(cmd, 1, formats)
+
+	where := under(cmd, whereHeading)
+	where.addString("split", "", &request.Split,
+		"split the ranks by this `rule` into groups that run at the same time: "+
+			"node (a group for each node), rail (a group for each local rank), "+
+			`or arithmetic on the rank, as in "MOD 8"`)
+	where.completeWith("split", "node", "rail")
+	under(cmd, outputHeading).addSwitch("explain", &request.Method.Explain,
+		"show the algorithm, protocol and number of channels that NCCL chose")
+
+	addSamplingFlags(under(cmd, samplingHeading), request)
+	addAdvancedMethodFlags(under(cmd, advancedHeading), request)
+	f.addAdvancedOutputFlags(under(cmd, advancedHeading))
+
+	// ncclbench lacks these two features of nccl-tests. The flags exist so that it can say so.
+	cmd.Flags().IntVarP(&f.deviceKernel, "device_implementation", "D", 0, "")
+	cmd.Flags().IntP("device_cta_count", "V", 0, "")
+	hideFlags(cmd, "device_implementation", "device_cta_count")
+
+	hideFlagsThatDoNotApply(cmd, collectives)
 }
 
-func addDataFlags(cmd *cobra.Command, r *plan.Request) {
-	cmd.Flags().StringVarP(&r.Type, "datatype", "d", "", "the element `type`: int8, half, bfloat16, double, ... or all (default float)")
-	cmd.Flags().StringVarP(&r.Op, "op", "o", "", "the `reduction`: sum, prod, max, min, avg, mulsum or all (default sum)")
+// addSizeAndDataFlags declares the flags that sweeps share with tune.
+func addSizeAndDataFlags(flags section, request *plan.Request) {
+	factorHelp := "multiply the size by n at each step"
+	if !request.AsNCCLTests {
+		factorHelp += " (default 2)"
+	}
+	flags.add("minbytes", "b", size.optional(&request.MinBytes),
+		"the smallest size, as in 8, 64K or 1.5G")
+	flags.add("maxbytes", "e", size.optional(&request.MaxBytes), "the largest size")
+	flags.add("stepfactor", "f", wholeNumber[int64](1, math.MaxInt32).optional(&request.StepFactor),
+		factorHelp)
+	flags.add("stepbytes", "i", size.optional(&request.StepBytes),
+		"add this to the size at each step, instead of multiplying")
+	flags.addString("datatype", "d", &request.Type,
+		"the element `type`, such as int8, half, bfloat16 or double, or all (default float)")
+	flags.addString("op", "o", &request.Op,
+		"the `reduction`: sum, prod, max, min, avg, mulsum or all (default sum)")
 }
 
-// run sweeps the collectives of f.request.
-func (f *sweepFlags) run(cmd *cobra.Command, command string) error {
-	if f.deviceKernel != 0 || cmd.Flags().Changed("device_cta_count") {
-		return exit.Usagef("-D above 0 and -V select nccl-tests' own sample kernels, which ncclbench does not have; leave them out")
+// addTrafficFlags declares the flags that say which rank gets how much of the data.
+func addTrafficFlags(flags section, request *plan.Request) {
+	flags.addString("root", "r", &request.Root,
+		"the root `rank`, or all for each rank in turn (default 0)")
+	flags.addString("counts", "", &request.Counts,
+		"divide the data among the ranks by these `weights`, one for each rank, as in 15,6,0")
+	flags.addString("skew", "", &request.Skew,
+		"choose the weights by this `rule`: linear, hot[:RANK] or zipf[:SEED]")
+	flags.completeWith("skew",
+		string(collective.Linear), string(collective.Hot), string(collective.Zipf))
+	flags.addString("matrix", "", &request.Matrix,
+		"for alltoallv, a `file` with the bytes that each rank (row) sends to each rank (column)")
+}
+
+func addSamplingFlags(flags section, request *plan.Request) {
+	method := &request.Method
+	flags.add("duration", "", positiveDuration.into(&request.Duration),
+		"run a soak test: repeat the sweep for this long, as in 10m, check every timed batch, "+
+			"and report drift and stalls")
+	flags.add("precision", "", percent.into(&method.Precision),
+		"sample a row until the uncertainty of its median is within this (default 2%)")
+	flags.add("max-time", "", positiveSeconds.into(&method.MaxSeconds),
+		"the time budget for sampling one row (default: 25ms, less when there are many rows)")
+	flags.add("iters", "n", wholeNumber(1, math.MaxInt32).into(&method.Iterations),
+		"time one batch of n iterations and report the mean, instead of sampling")
+	flags.add("warmup_iters", "w", wholeNumber(0, maxCount).into(&method.Warmups),
+		"make n untimed calls before timing a row; the calls of -c count towards n")
+	flags.add("check", "c", wholeNumber(0, maxCount).into(&method.Checks),
+		"check the data of n untimed calls and of one timed batch in each row; 0 checks nothing")
+	flags.add("run_cycles", "N", wholeNumber(0, math.MaxInt32).into(&method.Cycles),
+		"run the whole sweep n times; 0 repeats it until stopped")
+}
+
+// addAdvancedMethodFlags declares the rarer flags of nccl-tests that change what is measured.
+func addAdvancedMethodFlags(flags section, request *plan.Request) {
+	method := &request.Method
+	defaultAverage := result.Slowest
+	if request.AsNCCLTests {
+		defaultAverage = result.MeanRank
 	}
-	r := f.request
-	r.Backend, r.BothPlacements, r.Method.GPUsPerThread = f.Backend, r.AsNCCLTests || f.format == peerFormat || f.peerJSON != "", f.gpus
-	if f.Threads = r.Method.Threads * f.gpus; f.Threads > roster.MaxThreads {
-		return exit.Usagef("-t times -g is %d, above the limit of %d ranks in a process", f.Threads, roster.MaxThreads)
+	average := wholeNumber(0, len(result.AcrossByFlag)-1)
+	blocking := wholeNumber(result.NonBlocking, result.UntimedBarrier)
+	registration := wholeNumber(result.Unregistered, result.Symmetric)
+
+	flags.add("agg_iters", "m", wholeNumber(1, maxCount).into(&method.Aggregate),
+		"launch n operations together in each iteration")
+	flags.add("average", "a", average.optional(&request.Average),
+		fmt.Sprintf("the time to report: 0 for rank 0, 1 for the mean of all ranks, "+
+			"2 for the fastest rank, 3 for the slowest rank (default %d)",
+			slices.Index(result.AcrossByFlag, defaultAverage)))
+	flags.add("blocking", "z", blocking.into(&method.Blocking),
+		"after each operation: 0 = do not wait, 1 = wait, then a barrier, 2 = only wait, "+
+			"3 = wait, then an untimed barrier")
+	flags.add("cudagraph", "G", wholeNumber(0, maxCount).into(&method.GraphLaunches),
+		"capture each batch as a CUDA graph, and replay it n times")
+	flags.add("local_register", "R", registration.into(&method.Registration),
+		"register the buffers with NCCL: 0 = no, 1 = locally, 2 = as symmetric windows")
+	flags.add("unalign", "u", wholeNumber[int64](0, maxCount).into(&method.Unalign),
+		"misalign the buffers by n elements")
+	flags.add("cta_policy", "x", wholeNumber(0, 3).optional(&method.CTAPolicy),
+		"NCCL's CTA policy: 0 = default, 1 = efficiency, 2 = zero")
+	flags.add("stream_null", "y", zeroOrOne.into(&method.NullStream), "use CUDA's null stream")
+	flags.add("nthreads", "t", wholeNumber(1, roster.MaxThreads).into(&method.Threads),
+		"multiply -g by n; each rank always has its own thread")
+	flags.add("parallel_init", "p", zeroOrOne.into(&method.ParallelInit),
+		"let each thread join the communicator by itself")
+}
+
+// addAdvancedOutputFlags declares the rarer flags of nccl-tests that add to the output.
+func (f *sweepFlags) addAdvancedOutputFlags(flags section) {
+	method := &f.request.Method
+	flags.add("per_iter_timing", "I", zeroOrOne.into(&method.Tail),
+		"also time single operations, and show their p50, p99 and maximum")
+	flags.add("per_iter_skip", "K", wholeNumber(0, maxCount).into(&method.TailSkip),
+		"leave the first n iterations out of the figures of -I")
+	flags.add("report_cputime", "C", zeroOrOne.into(&method.CPUTime),
+		"show the time that the CPU takes to queue an operation")
+	flags.add("report_timestamps", "S", zeroOrOne.into(&method.Timestamps),
+		"show the time of day in each row")
+	flags.add("memory", "M", zeroOrOne.into(&f.options.ReportMemory),
+		"show how much memory was used")
+	flags.addString("output_file", "J", &f.ncclTestsJSONPath,
+		"also write the result to this `file`, in the JSON format of nccl-tests")
+}
+
+// hideFlagsThatDoNotApply leaves out of the help the flags that none of the collectives uses.
+func hideFlagsThatDoNotApply(cmd *cobra.Command, collectives []*collective.Collective) {
+	var anyReduces, anyRooted, anyUneven bool
+	for _, c := range collectives {
+		anyReduces = anyReduces || c.Reduces
+		anyRooted = anyRooted || c.Rooted
+		anyUneven = anyUneven || c.Uneven
 	}
-	if r.Method.Explain && f.format == peerFormat && f.Save == "" {
-		return exit.Usagef("the nccl-tests layout has no column for --explain; add --format table, or --save")
+	if !anyReduces {
+		hideFlags(cmd, "op")
 	}
-	stdout, err := f.start(cmd, command)
-	if err != nil {
-		return err
+	if !anyRooted {
+		hideFlags(cmd, "root")
 	}
-	p, err := r.Resolve(os.Getenv)
-	if err != nil {
-		return err
+	if !anyUneven {
+		hideFlags(cmd, "counts", "skew")
 	}
-	f.Plan, f.AsNCCLTests, f.NullStream, f.Views = []any{p, f.options.ReportMemory}, r.AsNCCLTests, r.Method.NullStream, []result.View{text.New(f.format, stdout)}
-	if f.peerJSON != "" {
-		f.Views, f.Outputs = append(f.Views, text.NCCLTestsJSONFile(f.peerJSON)), []string{f.peerJSON}
+	if !slices.Contains(collectives, collective.AllToAllV) {
+		hideFlags(cmd, "matrix")
 	}
-	return session.Run(f.Options, func(rank *session.Rank) error { return sweep.Run(rank, p, f.options) })
 }

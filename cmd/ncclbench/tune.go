@@ -23,34 +23,49 @@ type tuneFlags struct {
 }
 
 func tuneCommand() *cobra.Command {
-	f := &tuneFlags{request: plan.Request{Method: plainMethod()}}
-	names := collectiveNames(tune.Collectives)
+	f := &tuneFlags{request: plan.Request{Method: defaultMethod()}}
 	cmd := &cobra.Command{
 		Use:   "tune {COLLECTIVE... | all}",
-		Short: "Find the NCCL settings that beat its defaults",
-		Long: `Try the algorithms, protocols and channel counts that NCCL enables here, from 8 B
-to 1 GiB. A gain is recommended only if it holds on fresh samples and its data
-is right. The collectives are ` + strings.Join(names, ", ") + ".",
-		Example:   "  ncclbench tune allreduce -g 8\n  mpirun -np 16 ncclbench tune allgather reducescatter -d bf16 -b 16M -e 512M",
-		ValidArgs: append(names, "all"),
-		Args: func(_ *cobra.Command, args []string) (err error) {
-			f.request.Collectives, f.request.Every, err = parseCollectives(args, tune.Collectives)
-			for _, c := range f.request.Collectives {
-				if !slices.Contains(tune.Collectives, c) {
-					return fmt.Errorf("%s is made of Send and Recv, which have no algorithm to choose; tune takes %s", c, strings.Join(names, ", "))
-				}
-			}
-			return err
-		},
-		RunE: f.run,
+		Short: "Find NCCL settings that are faster than its defaults",
+		Long: `Find NCCL settings that are faster than its defaults. This tries the algorithms
+and protocols that NCCL enables on this system, and several numbers of channels.
+By default, sizes go from 8 B to 1 GiB.
+
+A setting is recommended only if it is faster again in a new measurement, and if
+its data checks pass.
+
+COLLECTIVE is one of: ` + tunableNames() + ".",
+		Example: examples(
+			"ncclbench tune allreduce -g 8",
+			"mpirun -np 16 ncclbench tune allgather reducescatter -d bf16 -b 16M -e 512M",
+		),
+		ValidArgs: append(collectiveNames(tune.Collectives), "all"),
+		Args:      f.readArgs,
+		RunE:      f.run,
 	}
-	addSizeFlags(cmd, &f.request)
-	addDataFlags(cmd, &f.request)
-	cmd.Flags().Var(percentWithin(0.001, 99).into(&f.threshold), "threshold", "the smallest gain worth a setting (default 5%)")
-	f.threshold = tuning.DefaultThreshold
-	f.add(cmd, 1, verdictFormats)
-	cmd.Flags().Lookup("backend").Hidden = true
+	addSizeAndDataFlags(under(cmd, sizesHeading), &f.request)
+	under(cmd, searchHeading).add("threshold", "", percentWithin(0.001, 99).into(&f.threshold),
+		"recommend a setting only if it saves at least this much time (default 5%)")
+	f.threshold = tuning.DefaultThreshold // set late, or the help would show a fraction
+	f.addJobFlags(cmd, 1, verdictFormats)
+	hideFlags(cmd, "backend")
 	return cmd
+}
+
+// tunableNames lists the collectives that tune takes.
+func tunableNames() string { return strings.Join(collectiveNames(tune.Collectives), ", ") }
+
+func (f *tuneFlags) readArgs(_ *cobra.Command, args []string) error {
+	if err := chooseCollectives(&f.request, args, tune.Collectives); err != nil {
+		return err
+	}
+	for _, c := range f.request.Collectives {
+		if !slices.Contains(tune.Collectives, c) {
+			return fmt.Errorf("%s is made of Send and Recv, which have no algorithm to choose; "+
+				"tune takes %s", c, tunableNames())
+		}
+	}
+	return nil
 }
 
 func (f *tuneFlags) run(cmd *cobra.Command, _ []string) error {
@@ -61,11 +76,16 @@ func (f *tuneFlags) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	live := &tune.Live{Threshold: f.threshold}
-	if live.Plan, err = f.request.Resolve(plan.NoVariables); err != nil {
+	p, err := f.request.Resolve(plan.NoVariables)
+	if err != nil {
 		return err
 	}
-	f.Plan, f.OwnChannelLimit = live, true
-	deliver(&f.jobFlags, live.Report, func(r *tuning.Report) error { return printVerdict(stdout, f.format, r, text.WriteTuning) })
+	live := &tune.Live{Plan: p, Threshold: f.threshold}
+	f.Plan = live
+	f.OwnChannelLimit = true
+	show := func(report *tuning.Report) error {
+		return printVerdict(stdout, f.format, report, text.WriteTuning)
+	}
+	saveAndShowVerdict(&f.jobFlags, live.Report, show)
 	return session.Run(f.Options, live.Run)
 }

@@ -8,20 +8,23 @@ import (
 )
 
 func versionCommand() *cobra.Command {
-	var mpi, nccl string
+	var mpiPath, ncclPath string
 	cmd := &cobra.Command{
-		Use:     "version",
-		Short:   "Show the build, and which MPI, driver and NCCL it would load",
-		Example: "  ncclbench version\n  mpirun -np 1 ncclbench version   # the MPI that this launcher would bring",
-		Args:    noArgs,
+		Use:   "version",
+		Short: "Show the version, and the MPI, GPU driver and NCCL that would be loaded",
+		Example: examples(
+			"ncclbench version",
+			"mpirun -np 1 ncclbench version   # which MPI is loaded under this launcher?",
+		),
+		Args: noArgs,
 		RunE: func(*cobra.Command, []string) error {
 			stdout, err := native.ReserveStdout()
 			if err != nil {
 				return err
 			}
-			return session.WriteInventory(stdout, mpi, nccl)
+			return session.WriteInventory(stdout, mpiPath, ncclPath)
 		},
 	}
-	addLibraryFlags(cmd, &mpi, &nccl)
+	addLibraryFlags(under(cmd, noHeading), &mpiPath, &ncclPath)
 	return cmd
 }
