@@ -1,4 +1,11 @@
-// Package gate judges the rows of a sweep: their data checks, and the floors that the user has set.
+// Package gate decides whether a sweep passes.
+//
+// A sweep fails if any row has wrong data, or if its bus bandwidth is below a floor. A floor is a
+// minimum that the user has set, and there are two. --min-busbw applies to the largest size of
+// each series, in each group of ranks. NCCL_TESTS_MIN_BW applies to the mean bus bandwidth, as it
+// does in nccl-tests.
+//
+// A sweep can run for days, so a Gate keeps only counts and the first few faults.
 package gate
 
 import (
@@ -11,15 +18,15 @@ import (
 	"ncclbench/internal/result"
 )
 
-// shownFaults is how many faults of a kind the verdict spells out.
-const shownFaults = 3
+// maxShownFaults is how many faults of each kind the verdict describes in full.
+const maxShownFaults = 3
 
 // Gate turns rows into a verdict as they come, in constant memory.
 type Gate struct {
-	method result.Method
-	groups map[int][]result.Rank
-	mean   *result.MeanBusBW
-	rows   int
+	method   result.Method
+	groups   map[int][]result.Rank
+	mean     *result.MeanBusBW
+	rowCount int
 
 	wrong, slow faults
 }
@@ -32,7 +39,7 @@ type faults struct {
 
 func (f *faults) add(format string, args ...any) {
 	f.count++
-	if f.count <= shownFaults {
+	if f.count <= maxShownFaults {
 		f.shown = append(f.shown, fmt.Sprintf(format, args...))
 	}
 }
@@ -46,55 +53,77 @@ func (f *faults) err() error {
 
 // New returns a gate for a run whose method and ranks are known.
 func New(run *result.Run) Gate {
-	return Gate{method: run.Method, groups: run.Groups(), mean: result.NewMeanBusBW(run.Method.Across)}
+	return Gate{
+		method: run.Method,
+		groups: run.Groups(),
+		mean:   result.NewMeanBusBW(run.Method.Across),
+	}
 }
 
 // Judge takes all the rows of one series in one cycle.
 func (g *Gate) Judge(rows []result.Row) {
-	g.rows += len(rows)
+	g.rowCount += len(rows)
 	g.mean.Add(rows)
-	largest := map[int]int64{}
+	largestSize := map[int]int64{}
 	for _, row := range rows {
-		largest[row.Group] = max(largest[row.Group], row.Bytes)
+		largestSize[row.Group] = max(largestSize[row.Group], row.Bytes)
 	}
 	for _, row := range rows {
 		if row.Check == result.Wrong {
 			g.wrong.add("%s", result.DescribeWrongData(row.Case, row.WrongElements, row.Fault))
 		}
-		// An in-place row that has no result, or moves nothing, says nothing of a link.
-		telling := row.Placement == result.OutOfPlace || row.Moved() && (row.Check != result.Unchecked || g.method.Checks == 0)
-		if floor := g.method.MinBusBW; floor > 0 && row.Bytes == largest[row.Group] && telling {
-			g.holdToFloor(row, floor)
+		if g.method.MinBusBW > 0 && row.Bytes == largestSize[row.Group] && g.floorApplies(row) {
+			g.checkFloor(row)
 		}
 	}
 }
 
-func (g *Gate) holdToFloor(row result.Row, floor float64) {
-	switch ranks := g.groups[row.Group]; {
-	case result.OnOneDevice(ranks) || !row.Moved():
+// floorApplies is false for an in-place row that moves no data, or that has no defined result to
+// check. Such a row says nothing about a link.
+func (g *Gate) floorApplies(row result.Row) bool {
+	if row.Placement == result.OutOfPlace {
+		return true
+	}
+	resultUndefined := row.Check == result.Unchecked && g.method.Checks != 0
+	return row.Moved() && !resultUndefined
+}
+
+// checkFloor records a fault if the row does not reach --min-busbw.
+func (g *Gate) checkFloor(row result.Row) {
+	floor := g.method.MinBusBW
+	switch {
+	case result.OnOneDevice(g.groups[row.Group]) || !row.Moved():
 		g.slow.add("--min-busbw %g cannot pass for %s: no link was exercised", floor, row.Case)
 	case *row.BusBW < floor:
-		g.slow.add("%s reached %s GB/s busbw, below --min-busbw %g", row.Case, units.Number(*row.BusBW), floor)
+		g.slow.add("%s reached %s GB/s busbw, below --min-busbw %g",
+			row.Case, units.Number(*row.BusBW), floor)
 	}
 }
 
 // SawWrongData reports whether any row so far was wrong.
 func (g *Gate) SawWrongData() bool { return g.wrong.count > 0 }
 
-// Verdict returns nil if every check and floor passed. A gate that was never made has no objection.
+// Verdict returns nil if every check and floor passed. It also returns nil for the zero Gate.
 func (g *Gate) Verdict() error {
 	if g.mean == nil {
 		return nil
 	}
 	errs := []error{g.wrong.err(), g.slow.err()}
 	if !g.mean.Reaches(g.method.MinMeanBusBW) {
-		errs = append(errs, fmt.Errorf("the mean busbw, %s GB/s, is below 0.9 of NCCL_TESTS_MIN_BW=%g", units.Number(g.mean.Value()), g.method.MinMeanBusBW))
+		errs = append(errs, fmt.Errorf(
+			"the mean busbw, %s GB/s, is below 0.9 of NCCL_TESTS_MIN_BW=%g",
+			units.Number(g.mean.Value()), g.method.MinMeanBusBW))
 	}
-	if g.rows == 0 {
-		return exit.Errorf(exit.Machine, "nothing was measured: no size that fits in free memory is large enough for so many ranks")
+	if g.rowCount == 0 {
+		return exit.Errorf(exit.Machine, "nothing was measured: "+
+			"every size is either too small for this number of ranks or too large for free memory")
 	}
 	if err := errors.Join(errs...); err != nil {
-		return &exit.Error{Code: exit.BadVerdict, Message: err.Error(), WrongData: g.SawWrongData()}
+		return &exit.Error{
+			Code:      exit.BadVerdict,
+			Message:   err.Error(),
+			WrongData: g.SawWrongData(),
+		}
 	}
 	return nil
 }

@@ -9,12 +9,19 @@ import (
 
 func row(group int, bytes int64, busBW float64) result.Row {
 	return result.Row{
-		Case: result.Case{Series: result.Series{Collective: "allreduce", Group: group}, Placement: result.OutOfPlace, Bytes: bytes},
-		Time: 1, AlgBW: &busBW, BusBW: &busBW, Check: result.Correct,
+		Case: result.Case{
+			Series:    result.Series{Collective: "allreduce", Group: group},
+			Placement: result.OutOfPlace,
+			Bytes:     bytes,
+		},
+		Time:  1,
+		AlgBW: &busBW,
+		BusBW: &busBW,
+		Check: result.Correct,
 	}
 }
 
-func TestTheFloorHoldsEachGroupsLargestSize(t *testing.T) {
+func TestTheFloorAppliesToEachGroupsLargestSize(t *testing.T) {
 	ranks := []result.Rank{{}, {}, {Group: 1}, {Group: 1}, {Group: 2}}
 	for want, rows := range map[string][]result.Row{
 		"":                      {row(0, 8, 0.1), row(0, 64, 10), row(1, 48, 10)},
@@ -24,7 +31,11 @@ func TestTheFloorHoldsEachGroupsLargestSize(t *testing.T) {
 	} {
 		gate := New(&result.Run{Ranks: ranks, Method: result.Method{MinBusBW: 10, Checks: 1}})
 		gate.Judge(rows)
-		if err := gate.Verdict(); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		err := gate.Verdict()
+		if want == "" && err != nil {
+			t.Errorf("got %v, want a pass", err)
+		}
+		if want != "" && (err == nil || !strings.Contains(err.Error(), want)) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -1,4 +1,9 @@
-// Package probes judges the measurements that a smoke test makes of single devices and links.
+// Package probes finds the bad GPUs and links in a smoke test.
+//
+// A probe is one bandwidth measurement: a copy within one device, or an exchange between two
+// ranks. Probes of the same kind, such as all links between hosts, should be about equally fast.
+// So each probe is compared with the others of its kind, and no table of expected speeds is
+// needed. A probe fails if it is much slower than the others, or if its data is wrong.
 package probes
 
 import (
@@ -12,21 +17,25 @@ import (
 )
 
 const (
-	// farBelow is the part of its like under which a probe fails. Pairs that share a PCIe switch can honestly reach half.
-	farBelow = 0.45
-	// deviceFarBelow is the same for a device's own memory, which nothing else uses.
-	deviceFarBelow = 0.7
-	shownProbes    = 5
+	// minFraction is the fraction of the typical bandwidth that a probe must reach. It is low
+	// because healthy pairs that share a PCIe switch may reach only half.
+	minFraction = 0.45
+	// minGPUCopyFraction replaces minFraction for a GPU's own memory, which nothing else uses.
+	minGPUCopyFraction = 0.7
+
+	// maxShownFaults is how many faults the verdict describes in full.
+	maxShownFaults = 5
 
 	betweenHosts = "Link between hosts"
 )
 
 type slowProbe struct {
 	result.Probe
-	like float64
+	// typicalGBs is the bandwidth that the probe was compared with.
+	typicalGBs float64
 }
 
-// kindOf names the class of probes that should be equally fast.
+// kindOf returns the name of a probe's kind. Probes of one kind should be equally fast.
 func kindOf(run *result.Run, probe result.Probe) string {
 	first := run.Ranks[probe.Ranks[0]]
 	switch {
@@ -58,32 +67,40 @@ func ByKind(run *result.Run) (kinds []string, speeds map[string][]float64) {
 	return kinds, speeds
 }
 
-// slowProbes holds each probe against the lower median of the others of its kind, so that
-// a few links that are faster by design do not condemn the rest. Between hosts, and among three, it takes the upper quartile.
+// typicalSpeed returns the bandwidth to compare a probe with, given all bandwidths of its kind.
+func typicalSpeed(kind string, sorted []float64) float64 {
+	if len(sorted) <= 3 || kind == betweenHosts {
+		// Among three nodes or GPUs, a bad one slows most of the links. Use the upper quartile.
+		return sorted[len(sorted)*3/4]
+	}
+	// Use the lower median of the other probes, so that a few links that are faster by design do
+	// not make the rest fail. A slow probe is in the lower half, so without it that median is here.
+	return sorted[len(sorted)/2]
+}
+
+// slowProbes returns the probes that are much slower than the others of their kind.
 func slowProbes(run *result.Run) (slow []slowProbe) {
 	_, speeds := ByKind(run)
 	for _, probe := range run.Probes {
-		sorted := speeds[kindOf(run, probe)]
-		limit := farBelow
-		if gpu := run.Ranks[probe.Ranks[0]].GPU; len(probe.Ranks) == 1 && gpu != nil && !run.SharedGPU {
-			limit = deviceFarBelow
+		fraction := minFraction
+		isGPUCopy := len(probe.Ranks) == 1 && run.Ranks[probe.Ranks[0]].GPU != nil
+		if isGPUCopy && !run.SharedGPU {
+			fraction = minGPUCopyFraction
 		}
-		// A slow probe lies below the middle, where leaving it out moves the lower median here.
-		like := sorted[len(sorted)/2]
-		if len(sorted) <= 3 || kindOf(run, probe) == betweenHosts {
-			like = sorted[len(sorted)*3/4] // among three, one bad end spoils most of the links
-		}
-		if probe.GBs < limit*like {
-			slow = append(slow, slowProbe{probe, like})
+		kind := kindOf(run, probe)
+		typical := typicalSpeed(kind, speeds[kind])
+		if probe.GBs < fraction*typical {
+			slow = append(slow, slowProbe{Probe: probe, typicalGBs: typical})
 		}
 	}
 	return slow
 }
 
-// AnySlow reports whether a probe is far below the others of its kind.
+// AnySlow reports whether any probe is much slower than the others of its kind.
 func AnySlow(run *result.Run) bool { return len(slowProbes(run)) > 0 }
 
-func where(run *result.Run, probe result.Probe) string {
+// location names the ranks, hosts and GPUs of a probe.
+func location(run *result.Run, probe result.Probe) string {
 	text := units.Where(probe.Ranks, func(rank int) string { return run.Ranks[rank].Host })
 	var gpus []string
 	for _, rank := range probe.Ranks {
@@ -97,25 +114,28 @@ func where(run *result.Run, probe result.Probe) string {
 	return text
 }
 
-// Judge returns a bad verdict if a probe is wrong or far below its like.
+// Judge returns an error if any probe has wrong data, or is much slower than others of its kind.
 func Judge(run *result.Run) error {
 	var faults []string
 	for _, probe := range run.Probes {
 		if probe.Fault != nil {
-			faults = append(faults, fmt.Sprintf("wrong data on %s: %s", where(run, probe), probe.Fault))
+			fault := fmt.Sprintf("wrong data on %s: %s", location(run, probe), probe.Fault)
+			faults = append(faults, fault)
 		}
 	}
-	sawWrongData := faults != nil
+	sawWrongData := len(faults) > 0
 	for _, slow := range slowProbes(run) {
-		faults = append(faults, fmt.Sprintf("%s is far below its like: %s reached %s GB/s, against %s",
-			kindOf(run, slow.Probe), where(run, slow.Probe), units.Number(slow.GBs), units.Number(slow.like)))
+		faults = append(faults, fmt.Sprintf(
+			"%s is much slower than the others: %s reached %s GB/s, and the others reach %s GB/s",
+			kindOf(run, slow.Probe), location(run, slow.Probe),
+			units.Number(slow.GBs), units.Number(slow.typicalGBs)))
 	}
-	var advice string
-	if len(faults) > shownProbes {
-		advice = "; ncclbench diagnose can name the cause"
-	}
-	if faults == nil {
+	if len(faults) == 0 {
 		return nil
 	}
-	return &exit.Error{Code: exit.BadVerdict, Message: strings.Join(units.Shorten(faults, shownProbes), "\n") + advice, WrongData: sawWrongData}
+	message := strings.Join(units.Shorten(faults, maxShownFaults), "\n")
+	if len(faults) > maxShownFaults {
+		message += "; run ncclbench diagnose to find the cause"
+	}
+	return &exit.Error{Code: exit.BadVerdict, Message: message, WrongData: sawWrongData}
 }

@@ -9,7 +9,12 @@ import (
 )
 
 func row(bytes int64, micros float64) result.Row {
-	return result.Row{Case: result.Case{Bytes: bytes}, Time: micros, AlgBW: new(1.0), BusBW: new(1.0)}
+	return result.Row{
+		Case:  result.Case{Bytes: bytes},
+		Time:  micros,
+		AlgBW: new(1.0),
+		BusBW: new(1.0),
+	}
 }
 
 func TestSoakFindsDriftAndTheWorstInterval(t *testing.T) {
@@ -26,8 +31,15 @@ func TestSoakFindsDriftAndTheWorstInterval(t *testing.T) {
 		log.EndCycle(time.Duration(cycle+1) * time.Second)
 	}
 	s := log.Summary()
-	if worst := s.Intervals[s.Worst]; s.Cycles != 1000 || len(s.Intervals) != soakIntervals || s.DriftPercent != 10 ||
-		worst.StartSeconds != 200 || worst.ChangePercent != 100 || worst.WorstChangePercent != 300 || !strings.Contains(worst.WorstCase, "64 B") {
-		t.Errorf("drift %g in %d intervals; the worst is %+v", s.DriftPercent, len(s.Intervals), worst)
+	if s.Cycles != 1000 || len(s.Intervals) != intervalCount || s.DriftPercent != 10 {
+		t.Errorf("got %d cycles in %d intervals, and a drift of %g%%",
+			s.Cycles, len(s.Intervals), s.DriftPercent)
+	}
+	worst := s.Intervals[s.Worst]
+	if worst.StartSeconds != 200 || worst.ChangePercent != 100 {
+		t.Errorf("the worst interval is %+v, want +100%% from 200 s", worst)
+	}
+	if worst.WorstChangePercent != 300 || !strings.Contains(worst.WorstCase, "64 B") {
+		t.Errorf("the worst interval is %+v, want +300%% at 64 B", worst)
 	}
 }
