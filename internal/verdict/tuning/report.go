@@ -14,7 +14,7 @@ type Report struct {
 	Collectives []Outcome        `json:"collectives"`
 }
 
-// NewReport returns the report of a job that has tuned some collectives so far.
+// NewReport returns a report on the collectives that the job has tuned so far.
 func NewReport(run *result.Run, envelope verdict.Envelope, outcomes []Outcome) *Report {
 	return &Report{
 		Format:      1,

@@ -12,137 +12,205 @@ import (
 )
 
 const (
-	// A setting is a clear loser once it is loserRatio times slower, and not catching up, at sizes where
-	// the default takes bandwidthBound times its least time.
-	loserRatio     = 1.5
-	catchingUp     = 0.95
-	bandwidthBound = 4
+	// Screening drops a setting that is more than dropRatio times as slow as the default at two
+	// sizes in a row, unless the setting is catching up.
+	dropRatio = 1.5
+	// A setting is catching up if its ratio to the default falls to this fraction of the ratio at
+	// the previous size.
+	catchUpFraction = 0.95
+	// A size is limited by bandwidth if the default takes more than this many times its shortest
+	// time. Settings are dropped for slowness only at such sizes.
+	bandwidthBoundRatio = 4
 
-	// channelSeeds is how many winners, besides the default, are tried with each channel count.
-	channelSeeds = 1
-	maxLeaders   = 3
+	// leadersWithChannels is how many leaders, besides the default, try each channel count.
+	leadersWithChannels = 1
+	// maxLeaders is how many leaders go on to be confirmed.
+	maxLeaders = 3
 
-	// screened is the number of the instances that the screening uses.
-	screened = 0
+	// screeningInstance is the Instance.Number that screening uses.
+	screeningInstance = 0
 )
 
 // Search tunes one series.
 type Search struct {
 	Series result.Series
 	Sizes  []int64
-	// Pairs are the algorithms and protocols that NCCL has enabled, and Channels the counts to try.
-	Pairs     []Setting
+	// Pairs are the algorithms and protocols that NCCL has enabled.
+	Pairs []Setting
+	// Channels are the channel counts to try.
 	Channels  []int
 	Threshold float64
 	Lab       Lab
 
 	outcome Outcome
-	// gains holds each setting's screened gain at each size, as a logarithm, and defaults NCCL's own choices.
-	gains    map[Setting][]float64
+	// gains has each setting's gain at each size during screening, as a logarithm.
+	gains map[Setting][]float64
+	// defaults has NCCL's own choice at each size.
 	defaults []*result.Choice
-	broken   map[Setting]string
+	// faults says why each broken setting was ruled out.
+	faults map[Setting]string
 }
 
-// Run returns what was found. It is an error if the default itself is wrong or fails.
+// Run returns what was found. It returns an error if the default itself fails or gives wrong data.
 func (s *Search) Run() (Outcome, error) {
 	s.outcome = Outcome{Series: s.Series, Recommendations: []Recommendation{}}
-	s.gains, s.broken, s.defaults = map[Setting][]float64{}, map[Setting]string{}, make([]*result.Choice, len(s.Sizes))
+	s.gains = map[Setting][]float64{}
+	s.defaults = make([]*result.Choice, len(s.Sizes))
+	s.faults = map[Setting]string{}
+
 	s.screen(s.Pairs)
-	var withChannels []Setting
-	for _, seed := range append([]Setting{{}}, s.leaders(channelSeeds)...) {
-		for _, seed.Channels = range s.Channels {
-			withChannels = append(withChannels, seed)
-		}
-	}
-	s.screen(withChannels)
-	s.rank(s.confirm(simplestFirst(s.leaders(maxLeaders))))
-	if fault := s.broken[Setting{}]; fault != "" {
+	s.screen(s.channelSettings())
+	finalists := simplestFirst(s.leaders(maxLeaders))
+	s.rank(s.confirm(finalists))
+	if fault := s.faults[defaultSetting]; fault != "" {
 		return s.outcome, errors.New(fault)
 	}
 	return s.outcome, nil
 }
 
-// compare times settings beside the default at one size. It leaves out those that are, or turn out, broken.
-func (s *Search) compare(settings []Setting, instance int, size int64) (base Reading, readings map[Setting]Reading) {
+// channelSettings combines each channel count with the default and with the best settings so far.
+func (s *Search) channelSettings() (settings []Setting) {
+	for _, setting := range append([]Setting{defaultSetting}, s.leaders(leadersWithChannels)...) {
+		for _, channels := range s.Channels {
+			setting.Channels = channels
+			settings = append(settings, setting)
+		}
+	}
+	return settings
+}
+
+// usable reports whether a setting can be compared with the default: neither has had a fault.
+func (s *Search) usable(setting Setting) bool {
+	return s.faults[setting] == "" && s.faults[defaultSetting] == ""
+}
+
+// timeWithDefault times the default and the settings at one size. It skips settings that had a
+// fault earlier, and returns no reading for a setting that has a fault now.
+func (s *Search) timeWithDefault(
+	settings []Setting, instance int, size int64,
+) (baseline Reading, readings map[Setting]Reading) {
 	var trials []Trial
-	for _, setting := range append([]Setting{{}}, settings...) {
-		if s.broken[setting] == "" && s.broken[Setting{}] == "" {
-			trials = append(trials, Trial{Instance{setting, instance}, size})
+	for _, setting := range append([]Setting{defaultSetting}, settings...) {
+		if s.usable(setting) {
+			trials = append(trials, Trial{
+				Instance: Instance{Setting: setting, Number: instance},
+				Size:     size,
+			})
 		}
 	}
 	readings = map[Setting]Reading{}
 	if len(trials) == 0 {
-		return base, readings
+		return baseline, readings
 	}
 	for i, reading := range s.Lab(trials) {
-		if setting := trials[i].Setting; reading.Fault != "" {
-			s.broken[setting] = reading.Fault
-			s.outcome.Rejected = append(s.outcome.Rejected, fmt.Sprintf("%s: %s", setting, reading.Fault))
-		} else if i == 0 {
-			base = reading
-		} else if base.Micros > 0 {
+		setting := trials[i].Setting
+		switch {
+		case reading.Fault != "":
+			s.faults[setting] = reading.Fault
+			reason := fmt.Sprintf("%s: %s", setting, reading.Fault)
+			s.outcome.Rejected = append(s.outcome.Rejected, reason)
+		case i == 0:
+			baseline = reading
+		case baseline.Micros > 0:
 			readings[setting] = reading
 		}
 	}
-	return base, readings
+	return baseline, readings
 }
 
-// screen goes up the sizes, dropping clear losers before they get to the dear ones.
+// screen times the settings from the smallest size up. It drops clearly slow settings on the way,
+// because the large sizes take the longest to measure.
 func (s *Search) screen(settings []Setting) {
 	s.outcome.Tried = append(s.outcome.Tried, settings...)
-	live, previous, least := slices.Clone(settings), map[Setting]float64{}, math.Inf(1)
 	for _, setting := range settings {
 		s.gains[setting] = make([]float64, len(s.Sizes))
 	}
+	remaining := settings
+	previousRatios := map[Setting]float64{}
+	shortestTime := math.Inf(1)
 	for i, size := range s.Sizes {
-		if len(live) == 0 && s.defaults[i] != nil {
+		if len(remaining) == 0 && s.defaults[i] != nil {
 			continue
 		}
-		base, readings := s.compare(live, screened, size)
-		s.defaults[i], least = base.Choice, min(least, base.Micros)
-		live = slices.DeleteFunc(live, func(setting Setting) bool {
-			reading, works := readings[setting]
-			ratio, before := reading.Micros/base.Micros, previous[setting]
-			// Two communicators differ a little even when they do the same, which no setting could reproduce.
-			if same := reading.Choice != nil && base.Choice != nil && *reading.Choice == *base.Choice; works && !same {
+		baseline, readings := s.timeWithDefault(remaining, screeningInstance, size)
+		s.defaults[i] = baseline.Choice
+		shortestTime = min(shortestTime, baseline.Micros)
+		bandwidthBound := baseline.Micros > bandwidthBoundRatio*shortestTime
+
+		var kept []Setting
+		for _, setting := range remaining {
+			reading, ok := readings[setting]
+			if !ok {
+				continue
+			}
+			ratio := reading.Micros / baseline.Micros
+			// Two communicators differ a little even when they make the same choice. No setting
+			// could reproduce that difference, so it is not a gain.
+			if !sameChoice(reading, baseline) {
 				s.gains[setting][i] = -math.Log(ratio)
 			}
-			previous[setting] = ratio
-			return !works || min(ratio, before) > loserRatio && ratio > catchingUp*before && base.Micros > bandwidthBound*least
-		})
+			if !bandwidthBound || !staysSlow(ratio, previousRatios[setting]) {
+				kept = append(kept, setting)
+			}
+			previousRatios[setting] = ratio
+		}
+		remaining = kept
 	}
 }
 
-func (s *Search) worthwhile() float64 { return -math.Log(1 - s.Threshold) }
+func sameChoice(a, b Reading) bool {
+	return a.Choice != nil && b.Choice != nil && *a.Choice == *b.Choice
+}
 
-// leaders returns the settings that gain most over the sizes where they are best, the simpler first among equals.
-func (s *Search) leaders(most int) []Setting {
+// staysSlow reports whether a setting is much slower than the default and is not catching up.
+// The ratios are its time over the default's time, at this size and at the previous size.
+func staysSlow(ratio, previousRatio float64) bool {
+	return min(ratio, previousRatio) > dropRatio && ratio > catchUpFraction*previousRatio
+}
+
+// minGain returns the smallest gain that counts, as a logarithm.
+func (s *Search) minGain() float64 { return -math.Log(1 - s.Threshold) }
+
+// leaders returns up to limit settings, best first. A setting's score is the sum of its gains at
+// the sizes where it is the best. Of two settings that are about equal at a size, the one that
+// was tried first wins, which is the simpler one.
+func (s *Search) leaders(limit int) []Setting {
 	score := map[Setting]float64{}
 	for i := range s.Sizes {
-		var best Setting
-		gain := s.worthwhile()
+		best := defaultSetting
+		gainToBeat := s.minGain()
 		for _, setting := range s.outcome.Tried {
-			if own := s.gains[setting][i]; own > gain && s.broken[setting] == "" {
-				// One that comes later must be clearly better, or noise would split a win among equals.
-				best, gain = setting, own+s.worthwhile()/2
+			gain := s.gains[setting][i]
+			if gain > gainToBeat && s.faults[setting] == "" {
+				best = setting
+				// A later setting must be clearly better. Otherwise noise would spread the wins
+				// over settings that are equally fast.
+				gainToBeat = gain + s.minGain()/2
 			}
 		}
-		if best != (Setting{}) {
+		if best != defaultSetting {
 			score[best] += s.gains[best][i]
 		}
 	}
 	leaders := slices.SortedFunc(maps.Keys(score), func(a, b Setting) int {
 		return cmp.Or(cmp.Compare(score[b], score[a]), cmp.Compare(a.String(), b.String()))
 	})
-	return leaders[:min(most, len(leaders))]
+	return leaders[:min(limit, len(leaders))]
 }
 
-// simplestFirst puts the settings without a channel count first, each leader's own among them.
+// simplestFirst returns the finalists in order of preference: first each leader without its
+// channel count, then the leaders that have a channel count.
 func simplestFirst(leaders []Setting) (finalists []Setting) {
 	for _, leader := range leaders {
-		if leader = leader.anyChannels(); leader.Algorithm != "" && !slices.Contains(finalists, leader) {
+		simpler := leader.withoutChannels()
+		if simpler.Algorithm != "" && !slices.Contains(finalists, simpler) {
+			finalists = append(finalists, simpler)
+		}
+	}
+	for _, leader := range leaders {
+		if leader.Channels != 0 {
 			finalists = append(finalists, leader)
 		}
 	}
-	return append(finalists, slices.DeleteFunc(leaders, func(s Setting) bool { return s.Channels == 0 })...)
+	return finalists
 }

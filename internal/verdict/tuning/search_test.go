@@ -1,7 +1,6 @@
 package tuning
 
 import (
-	"cmp"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -17,11 +16,19 @@ var treeLL = Setting{Algorithm: "Tree", Protocol: "LL"}
 func search(seed uint64, change func(Trial, *Reading)) (Outcome, error) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	s := Search{
-		Series: result.Series{Collective: "allreduce"}, Channels: []int{4, 8, 16}, Threshold: DefaultThreshold,
-		Pairs: []Setting{treeLL, {"Tree", "Simple", 0}, {"Ring", "LL", 0}, {"Ring", "Simple", 0}},
+		Series:    result.Series{Collective: "allreduce"},
+		Channels:  []int{4, 8, 16},
+		Threshold: DefaultThreshold,
+		Pairs: []Setting{
+			treeLL,
+			{Algorithm: "Tree", Protocol: "Simple"},
+			{Algorithm: "Ring", Protocol: "LL"},
+			{Algorithm: "Ring", Protocol: "Simple"},
+		},
 		Lab: func(trials []Trial) (readings []Reading) {
 			for _, trial := range trials {
-				reading := Reading{Micros: (10 + float64(trial.Size)/1e5) * (1 + 0.03*random.NormFloat64())}
+				noise := 1 + 0.03*random.NormFloat64()
+				reading := Reading{Micros: (10 + float64(trial.Size)/1e5) * noise}
 				change(trial, &reading)
 				readings = append(readings, reading)
 			}
@@ -42,16 +49,17 @@ func TestNoiseAloneGivesNoRecommendation(t *testing.T) {
 			recommended++
 		}
 	}
-	if t.Logf("%d of %d searches recommended something", recommended, searches); recommended > searches/100 {
-		t.Fail()
+	t.Logf("%d of %d searches recommended something", recommended, searches)
+	if recommended > searches/100 {
+		t.Error("more than 1% of the searches recommended something")
 	}
 }
 
-// The screening picks the luckiest of many communicators, whose luck no launch would repeat.
+// Screening picks the luckiest of many communicators. A later launch would not have that luck.
 func TestALuckyCommunicatorGivesNoRecommendation(t *testing.T) {
 	for seed := range uint64(50) {
 		outcome, _ := search(seed, func(trial Trial, reading *Reading) {
-			if trial.Instance == (Instance{treeLL, int(seed % 2)}) {
+			if trial.Instance == (Instance{Setting: treeLL, Number: int(seed % 2)}) {
 				reading.Micros *= 0.88
 			}
 		})
@@ -63,64 +71,87 @@ func TestALuckyCommunicatorGivesNoRecommendation(t *testing.T) {
 
 func treeGainsWhenSmall(trial Trial, reading *Reading) {
 	if trial.Setting.Algorithm == "Tree" && trial.Setting.Protocol == "LL" {
-		reading.Micros *= map[bool]float64{true: 0.9, false: 3}[trial.Size <= units.KiB]
+		if trial.Size <= units.KiB {
+			reading.Micros *= 0.9
+		} else {
+			reading.Micros *= 3
+		}
 	}
 }
 
 func TestAPlantedGainIsFound(t *testing.T) {
 	for seed := range uint64(100) {
-		var dearest int64
+		var runsAtLargest int64
 		outcome, _ := search(seed, func(trial Trial, reading *Reading) {
-			if treeGainsWhenSmall(trial, reading); trial.Setting == treeLL && trial.Size == units.GiB {
-				dearest++
+			treeGainsWhenSmall(trial, reading)
+			if trial.Setting == treeLL && trial.Size == units.GiB {
+				runsAtLargest++
 			}
 		})
-		found := slices.IndexFunc(outcome.Recommendations, func(r Recommendation) bool { return r.Setting == treeLL })
+		found := slices.IndexFunc(outcome.Recommendations, func(r Recommendation) bool {
+			return r.Setting == treeLL
+		})
 		if found < 0 {
 			t.Fatalf("seed %d: recommended %v", seed, outcome.Ranges)
 		}
-		// Once dropped from the screening, it runs at the largest size only to learn its cost.
+		// Screening drops the setting, so it runs at the largest size only once, to learn its cost.
 		advice := outcome.Recommendations[found]
-		if cost := advice.Sizes[len(advice.Sizes)-1]; dearest != 1 || cost.GainPercent() > -150 ||
-			!slices.Equal(advice.Environment, []string{"NCCL_ALGO=allreduce:Tree", "NCCL_PROTO=allreduce:LL"}) {
-			t.Fatalf("seed %d: ran %d times at 1 GiB, costs %+v there, with %v", seed, dearest, cost, advice.Environment)
+		cost := advice.Sizes[len(advice.Sizes)-1]
+		if runsAtLargest != 1 || cost.GainPercent() > -150 {
+			t.Fatalf("seed %d: ran %d times at 1 GiB, and costs %+v", seed, runsAtLargest, cost)
+		}
+		want := []string{"NCCL_ALGO=allreduce:Tree", "NCCL_PROTO=allreduce:LL"}
+		if !slices.Equal(advice.Environment, want) {
+			t.Fatalf("seed %d: got %v, want %v", seed, advice.Environment, want)
 		}
 	}
 }
 
 func TestAChannelCountMustAddSomething(t *testing.T) {
-	four := Setting{"Tree", "LL", 4}
+	fourChannels := Setting{Algorithm: "Tree", Protocol: "LL", Channels: 4}
 	for seed := range uint64(50) {
 		for factor, want := range map[float64]bool{1: false, 0.85: true} {
 			outcome, _ := search(seed, func(trial Trial, reading *Reading) {
-				if treeGainsWhenSmall(trial, reading); trial.Setting == four {
+				treeGainsWhenSmall(trial, reading)
+				if trial.Setting == fourChannels {
 					reading.Micros *= factor
 				}
 			})
-			if slices.ContainsFunc(outcome.Recommendations, func(r Recommendation) bool { return r.Setting.Channels > 0 }) != want {
-				t.Errorf("seed %d, with 4 channels taking %g of the time: recommended %v", seed, factor, outcome.Ranges)
+			hasChannels := func(r Recommendation) bool { return r.Setting.Channels > 0 }
+			if slices.ContainsFunc(outcome.Recommendations, hasChannels) != want {
+				t.Errorf("seed %d, with 4 channels taking %g of the time: recommended %v",
+					seed, factor, outcome.Ranges)
 			}
 		}
 	}
 }
 
 func TestTwoSmallGainsAddUp(t *testing.T) {
-	four := Setting{"Tree", "LL", 4}
+	fourChannels := Setting{Algorithm: "Tree", Protocol: "LL", Channels: 4}
 	outcome, _ := search(1, func(trial Trial, reading *Reading) {
-		reading.Micros = cmp.Or(map[Setting]float64{treeLL: 9.55, four: 9.1}[trial.Setting], 10)
-		if trial.Instance == (Instance{treeLL, screened}) { // lucky enough to be tried with channel counts
+		switch trial.Setting {
+		case treeLL:
+			reading.Micros = 9.55
+		case fourChannels:
+			reading.Micros = 9.1
+		default:
+			reading.Micros = 10
+		}
+		// In screening, Tree/LL is lucky enough to be tried with channel counts.
+		if trial.Instance == (Instance{Setting: treeLL, Number: screeningInstance}) {
 			reading.Micros = 9.4
 		}
 	})
-	if len(outcome.Recommendations) != 1 || outcome.Recommendations[0].Setting != four {
+	if len(outcome.Recommendations) != 1 || outcome.Recommendations[0].Setting != fourChannels {
 		t.Errorf("recommended %v", outcome.Ranges)
 	}
 }
 
-func TestACommunicatorIsRunInBeforeItCounts(t *testing.T) {
+func TestACommunicatorIsWarmedUpBeforeItIsTimed(t *testing.T) {
 	largest := map[Instance]int64{}
 	outcome, _ := search(1, func(trial Trial, reading *Reading) {
-		if largest[trial.Instance] = max(largest[trial.Instance], trial.Size); trial.Setting == (Setting{}) && largest[trial.Instance] < units.MiB {
+		largest[trial.Instance] = max(largest[trial.Instance], trial.Size)
+		if trial.Setting == defaultSetting && largest[trial.Instance] < units.MiB {
 			reading.Micros *= 1.15
 		}
 	})
@@ -131,14 +162,23 @@ func TestACommunicatorIsRunInBeforeItCounts(t *testing.T) {
 
 func TestWrongDataRulesASettingOut(t *testing.T) {
 	outcome, err := search(1, func(trial Trial, reading *Reading) {
-		if treeGainsWhenSmall(trial, reading); trial.Setting.Protocol == "LL" && trial.Size == units.GiB {
+		treeGainsWhenSmall(trial, reading)
+		if trial.Setting.Protocol == "LL" && trial.Size == units.GiB {
 			reading.Fault = "wrong data"
 		}
 	})
-	if err != nil || len(outcome.Recommendations) > 0 || !strings.Contains(strings.Join(outcome.Rejected, "\n"), "Tree/LL: wrong data") {
-		t.Errorf("%v; recommended %v, rejected %v", err, outcome.Recommendations, outcome.Rejected)
+	if err != nil || len(outcome.Recommendations) > 0 {
+		t.Errorf("got error %v, recommended %v", err, outcome.Recommendations)
 	}
-	if _, err := search(1, func(trial Trial, reading *Reading) { reading.Fault = map[int64]string{64: "wrong data"}[trial.Size] }); err == nil {
-		t.Error("a default that gives wrong data is no error")
+	if !strings.Contains(strings.Join(outcome.Rejected, "\n"), "Tree/LL: wrong data") {
+		t.Errorf("rejected %v, want Tree/LL among them", outcome.Rejected)
+	}
+	_, err = search(1, func(trial Trial, reading *Reading) {
+		if trial.Size == 64 {
+			reading.Fault = "wrong data"
+		}
+	})
+	if err == nil {
+		t.Error("got no error, although the default gave wrong data")
 	}
 }

@@ -1,8 +1,16 @@
-// Package tuning finds the NCCL settings that beat its defaults.
+// Package tuning finds NCCL settings that are faster than NCCL's defaults.
 //
-// The search is a pure function of a lab that times settings. It screens many
-// with few samples, which favours the lucky, so a gain is only reported once it
-// has held on fresh communicators, timed in turn with the default's.
+// A setting is an algorithm and protocol, a channel count, or both. An instance is one
+// communicator that was created with a setting. A gain is the time that a setting saves compared
+// with the default. The package measures nothing itself: it asks a Lab, which tests can simulate.
+//
+// The search has three steps:
+//
+//  1. Screening times many settings, once at each size. The best are called leaders. The leaders,
+//     with and without their channel counts, are the finalists.
+//  2. Confirming times the finalists again on new instances, in turn with the default. This is
+//     needed because screening takes few samples, so it favours settings that were lucky.
+//  3. Ranking picks the best confirmed setting at each size, and joins the sizes into ranges.
 package tuning
 
 import (
@@ -13,17 +21,21 @@ import (
 	"ncclbench/internal/result"
 )
 
-// DefaultThreshold is the smallest gain worth a setting.
+// DefaultThreshold is the smallest gain for which a setting is recommended.
 const DefaultThreshold = 0.05
 
-// Setting is what is forced on NCCL. The zero value is its default.
+// Setting is a choice that is forced on NCCL. The zero value means NCCL's defaults.
 type Setting struct {
-	// Algorithm and Protocol are a pair that NCCL has enabled itself, since to name a protocol
-	// bypasses its test of whether LL128 is safe. Protocol is empty where a plugin guards it.
+	// Algorithm and Protocol are a pair that NCCL itself has enabled. Naming a protocol bypasses
+	// NCCL's test of whether LL128 is safe, so other pairs must not be tried. Protocol is empty
+	// if a plugin decides which protocols are safe.
 	Algorithm string `json:"algorithm,omitempty"`
 	Protocol  string `json:"protocol,omitempty"`
 	Channels  int    `json:"channels,omitempty"`
 }
+
+// defaultSetting forces nothing on NCCL.
+var defaultSetting Setting
 
 func (s Setting) String() string {
 	var parts []string
@@ -39,11 +51,14 @@ func (s Setting) String() string {
 	return strings.Join(parts, ", ")
 }
 
-// anyChannels returns the setting without its channel count.
-func (s Setting) anyChannels() Setting { return Setting{Algorithm: s.Algorithm, Protocol: s.Protocol} }
+// withoutChannels returns the setting without its channel count.
+func (s Setting) withoutChannels() Setting {
+	return Setting{Algorithm: s.Algorithm, Protocol: s.Protocol}
+}
 
 // Environment returns the setting for one collective as NAME=VALUE lines.
-// The values name the collective, since a bare algorithm would break the collectives that lack it.
+// The values name the collective, because an algorithm without that prefix would break the
+// collectives that do not have the algorithm.
 func (s Setting) Environment(collective string) (lines []string) {
 	if s.Algorithm != "" {
 		lines = append(lines, "NCCL_ALGO="+collective+":"+s.Algorithm)
@@ -51,26 +66,27 @@ func (s Setting) Environment(collective string) (lines []string) {
 	if s.Protocol != "" {
 		lines = append(lines, "NCCL_PROTO="+collective+":"+s.Protocol)
 	}
-	if count := strconv.Itoa(s.Channels); s.Channels > 0 {
+	if s.Channels > 0 {
+		count := strconv.Itoa(s.Channels)
 		lines = append(lines, "NCCL_MIN_CTAS="+count, "NCCL_MAX_CTAS="+count)
 	}
 	return lines
 }
 
-// Instance is one of the communicators that are made with a setting. Two of them
-// differ a little in speed for as long as they live, as two launches do.
+// Instance is one communicator that was created with a setting. Two instances of the same setting
+// differ a little in speed for as long as they exist, as two launches do.
 type Instance struct {
 	Setting Setting
 	Number  int
 }
 
-// Trial is an instance at a size.
+// Trial is a request to time one instance at one size.
 type Trial struct {
 	Instance
 	Size int64
 }
 
-// Reading is how a trial went.
+// Reading is the result of a trial.
 type Reading struct {
 	Micros float64
 	Choice *result.Choice
@@ -84,7 +100,7 @@ type Lab func([]Trial) []Reading
 // Outcome is what was found for one collective.
 type Outcome struct {
 	Series result.Series `json:"series"`
-	// Tried lists every setting, and Rejected why some were ruled out.
+	// Tried lists every setting, and Rejected says why some were ruled out.
 	Tried    []Setting `json:"tried"`
 	Rejected []string  `json:"rejected,omitempty"`
 	Ranges   []Range   `json:"ranges"`
@@ -92,17 +108,18 @@ type Outcome struct {
 	Recommendations []Recommendation `json:"recommendations"`
 }
 
-// Range is a run of sizes with one default and one best setting.
+// Range is a span of sizes that have the same default and the same best setting.
 type Range struct {
 	From    int64  `json:"from_bytes"`
 	To      int64  `json:"to_bytes"`
 	Default string `json:"default"`
-	// Best is nil where the default is best. GainPercent is the time that it saves, as a geometric mean.
-	Best        *Setting `json:"best"`
-	GainPercent float64  `json:"gain_percent"`
+	// Best is nil where the default is best.
+	Best *Setting `json:"best"`
+	// GainPercent is the time that Best saves, as a geometric mean over the sizes.
+	GainPercent float64 `json:"gain_percent"`
 }
 
-// Recommendation is a setting whose gain has held. NCCL cannot confine it to those sizes.
+// Recommendation is a setting with a confirmed gain at some sizes. NCCL applies it to all sizes.
 type Recommendation struct {
 	Setting     Setting  `json:"setting"`
 	Environment []string `json:"environment"`
@@ -110,12 +127,12 @@ type Recommendation struct {
 	Sizes []Effect `json:"sizes"`
 }
 
-// Effect is a setting against the default at one size.
+// Effect compares a setting with the default at one size.
 type Effect struct {
 	Bytes   int64   `json:"bytes"`
 	Default float64 `json:"default_us"`
 	Tuned   float64 `json:"tuned_us"`
-	// Confirmed is set where the gain has held.
+	// Confirmed is set if the gain was measured again on new communicators.
 	Confirmed bool `json:"confirmed"`
 }
 
