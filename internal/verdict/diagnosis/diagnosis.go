@@ -1,9 +1,3 @@
-// Package diagnosis names the bad node, rail or GPU.
-//
-// A pair is as slow as its slower end, so one good pair clears both ends, and an
-// end is blamed only when it stays bad beside partners that are cleared. The
-// choice of pairs and the verdict are pure functions of the observations, which
-// come from a live job, from saved runs or, in tests, from a simulation.
 package diagnosis
 
 import (
@@ -13,26 +7,31 @@ import (
 	"ncclbench/internal/result"
 )
 
-// DefaultThreshold lies halfway to the 20% slowdown that must be found.
+// DefaultThreshold is half of the 20% slowdown that a diagnosis must find.
 const DefaultThreshold = 0.10
 
 // Options say what counts as bad.
 type Options struct {
-	// Threshold is the fraction below the healthy level, and MinBusBW a floor in GB/s, or 0.
-	Threshold, MinBusBW float64
-	AllPairs            bool
+	// Threshold is how far below the healthy level a result may be, as a fraction.
+	Threshold float64
+	// MinBusBW is the lowest acceptable bus bandwidth in GB/s, or 0 for no minimum.
+	MinBusBW float64
+	// AllPairs screens every pair, instead of a few rounds of pairs.
+	AllPairs bool
 }
 
-// Fleet is what is being examined.
+// Fleet is the set of hosts or GPUs that is being examined.
 type Fleet struct {
 	Ends []End
-	// Units are what can be blamed, each with its ends: hosts, or the GPUs of a lone host.
+	// Units are what can be blamed, each with its ends: hosts, or the GPUs of a single host.
 	Units []Unit
 	// Lanes are the sets of ends that are paired with each other, and should be equally fast.
 	Lanes []Lane
-	// Recorded is set if the observations were saved earlier. No more can be had, and its lanes are unlike runs, not rails.
+	// Recorded is set if the observations were saved earlier. Nothing can be retested, and
+	// the lanes are kinds of run, not rails.
 	Recorded bool
-	// SharedGPU is set if ends share a device, and so must be slower all together than in pairs.
+	// SharedGPU is set if ends share a device. They are then always slower all together than in
+	// pairs.
 	SharedGPU bool
 }
 
@@ -48,11 +47,12 @@ type Unit struct {
 	Ends       []int
 	// Slots is its number of ranks.
 	Slots int
-	// Kind is the same for units that should be equally fast alone. If it is empty, that speed is not judged.
+	// Kind is the same for units that should be equally fast alone. If it is empty, the
+	// unit's speed alone is not judged.
 	Kind string
 }
 
-// Lane is a rail: the same local rank on every host.
+// Lane is a set of ends that should be equally fast, such as a rail.
 type Lane struct {
 	Name string
 	Ends []int
@@ -69,13 +69,13 @@ const (
 	Together Stage = "together"
 )
 
-// Round is disjoint sets of ends that are measured at the same time.
+// Round lists sets of ends that are measured at the same time. No end is in two sets.
 type Round struct {
 	Stage Stage
 	Sets  [][]int
 }
 
-// Observation is how one set did.
+// Observation is the result of measuring one set of ends.
 type Observation struct {
 	Stage Stage   `json:"stage"`
 	Ends  []int   `json:"ranks"`
@@ -87,18 +87,25 @@ type Observation struct {
 	Source string `json:"source,omitempty"`
 }
 
-func (o Observation) sound() bool { return o.Wrong == "" && o.Failure == "" }
+// succeeded reports whether the set ran and gave correct data, at any speed.
+func (o Observation) succeeded() bool { return !o.hasWrongData() && o.Failure == "" }
 
-func (o Observation) other(end int) int { return o.Ends[0] + o.Ends[1] - end }
+// failed reports whether the set gave wrong data, returned an error or hung.
+func (o Observation) failed() bool { return !o.succeeded() }
 
-// healthyLevel returns the middle of the fastest consistent group of speeds, or 0 if there are none.
-// The overall median will not do: with a third of the nodes bad, most pairs are slow.
+func (o Observation) hasWrongData() bool { return o.Wrong != "" }
+
+// partnerOf returns the other end of a pair.
+func (o Observation) partnerOf(end int) int { return o.Ends[0] + o.Ends[1] - end }
+
+// healthyLevel returns the median of the fastest group of similar speeds, or 0 if speeds is empty.
+// The median of all speeds would be too low: if a third of the nodes are bad, most pairs are slow.
 func healthyLevel(speeds []float64, threshold float64) float64 {
 	if len(speeds) == 0 {
 		return 0
 	}
 	slices.Sort(speeds)
-	// Start near the top, below any freak readings, and settle on the group that is there.
+	// Start near the top, below any outliers, and move to the median of the speeds nearby.
 	level := speeds[len(speeds)-1-len(speeds)/10]
 	for range 2 {
 		from, _ := slices.BinarySearch(speeds, level*(1-threshold))

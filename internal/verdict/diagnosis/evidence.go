@@ -3,122 +3,165 @@ package diagnosis
 import "slices"
 
 const (
-	// strikesToName is how often an end must be bad beside a cleared partner.
-	strikesToName = 2
-	// triesToConfirm is how often a unit alone, or a link between cleared ends, must be slow.
+	// strikesToBlame is how many bad results with cleared partners confirm that an end is bad.
+	strikesToBlame = 2
+	// triesToConfirm is how many slow results confirm that a unit alone, a link between cleared
+	// ends, or a whole lane together is slow.
 	triesToConfirm = 3
-	// minToCompare is the fewest ends whose pairs can differ.
+	// minToCompare is the smallest number of ends that gives more than one pair.
 	minToCompare = 3
-	// togetherFloor is the part of a pair's speed that many ends together must reach.
-	togetherFloor = 0.4
+	// minTogetherFraction is the fraction of a pair's speed that many ends together must reach.
+	minTogetherFraction = 0.4
 )
 
 // evidence is what the observations so far show.
 type evidence struct {
 	*Fleet
 	Options
-	// levels has each lane's healthy level, and pairs each end's observations with a partner.
-	levels []float64
-	pairs  [][]Observation
+
+	// The observations, sorted by what was measured.
+	alone    [][]Observation // by unit
+	pairs    [][]Observation // by end; each observation is listed under both of its ends
+	together [][]Observation // by lane
+
+	// laneLevels has the healthy level of each lane's pairs.
+	laneLevels []float64
+	// aloneLevels has the healthy level of a unit alone, for each Unit.Kind.
+	aloneLevels map[string]float64
 	// cleared marks the ends that are known to be good.
 	cleared []bool
-	// alone has each unit's observations by itself, and aloneLevels the healthy level of each kind.
-	alone       [][]Observation
-	aloneLevels map[string]float64
-	together    [][]Observation // by lane
 }
 
-func weigh(fleet *Fleet, options Options, observations []Observation) *evidence {
+func newEvidence(fleet *Fleet, options Options, observations []Observation) *evidence {
 	e := &evidence{
-		Fleet: fleet, Options: options, levels: make([]float64, len(fleet.Lanes)), aloneLevels: map[string]float64{},
-		pairs: make([][]Observation, len(fleet.Ends)), cleared: make([]bool, len(fleet.Ends)),
-		alone: make([][]Observation, len(fleet.Units)), together: make([][]Observation, len(fleet.Lanes)),
+		Fleet:       fleet,
+		Options:     options,
+		alone:       make([][]Observation, len(fleet.Units)),
+		pairs:       make([][]Observation, len(fleet.Ends)),
+		together:    make([][]Observation, len(fleet.Lanes)),
+		laneLevels:  make([]float64, len(fleet.Lanes)),
+		aloneLevels: map[string]float64{},
+		cleared:     make([]bool, len(fleet.Ends)),
 	}
-	// Retests have the fabric to themselves, so only the first rounds set the level.
-	screened := make([][]float64, len(fleet.Lanes))
+	// A retest shares the fabric with fewer pairs, so only screening sets the healthy level.
+	screeningSpeeds := make([][]float64, len(fleet.Lanes))
 	for _, o := range observations {
-		switch end := fleet.Ends[o.Ends[0]]; o.Stage {
+		first := fleet.Ends[o.Ends[0]]
+		switch o.Stage {
 		case Alone:
-			e.alone[end.Unit] = append(e.alone[end.Unit], o)
+			e.alone[first.Unit] = append(e.alone[first.Unit], o)
 		case Together:
-			e.together[end.Lane] = append(e.together[end.Lane], o)
+			e.together[first.Lane] = append(e.together[first.Lane], o)
 		default:
-			e.pairs[o.Ends[0]], e.pairs[o.Ends[1]] = append(e.pairs[o.Ends[0]], o), append(e.pairs[o.Ends[1]], o)
-			if o.Stage == Screen && o.sound() {
-				screened[end.Lane] = append(screened[end.Lane], o.BusBW)
+			for _, end := range o.Ends {
+				e.pairs[end] = append(e.pairs[end], o)
+			}
+			if o.Stage == Screen && o.succeeded() {
+				screeningSpeeds[first.Lane] = append(screeningSpeeds[first.Lane], o.BusBW)
 			}
 		}
 	}
-	for lane, speeds := range screened {
-		e.levels[lane] = healthyLevel(speeds, options.Threshold)
+	for lane, speeds := range screeningSpeeds {
+		e.laneLevels[lane] = healthyLevel(speeds, options.Threshold)
 	}
-	e.levelUnits()
-	e.clear()
+	e.setAloneLevels()
+	e.markCleared()
 	return e
 }
 
-func (e *evidence) levelUnits() {
-	speeds := map[string][]float64{}
+func (e *evidence) setAloneLevels() {
+	speedsByKind := map[string][]float64{}
 	for unit, observations := range e.alone {
-		if best := fastest(observations); best > 0 && e.Units[unit].Kind != "" {
-			speeds[e.Units[unit].Kind] = append(speeds[e.Units[unit].Kind], best)
+		kind := e.Units[unit].Kind
+		if best := fastest(observations); best > 0 && kind != "" {
+			speedsByKind[kind] = append(speedsByKind[kind], best)
 		}
 	}
-	for kind, list := range speeds {
-		e.aloneLevels[kind] = healthyLevel(list, e.Threshold)
+	for kind, speeds := range speedsByKind {
+		e.aloneLevels[kind] = healthyLevel(speeds, e.Threshold)
 	}
 }
 
+// fastest returns the highest bus bandwidth among the observations that succeeded, or 0.
 func fastest(observations []Observation) (best float64) {
 	for _, o := range observations {
-		if o.sound() {
+		if o.succeeded() {
 			best = max(best, o.BusBW)
 		}
 	}
 	return best
 }
 
-func count(observations []Observation, holds func(Observation) bool) (n int) {
+func count(observations []Observation, matches func(Observation) bool) (n int) {
 	for _, o := range observations {
-		if holds(o) {
+		if matches(o) {
 			n++
 		}
 	}
 	return n
 }
 
-func (e *evidence) level(o Observation) float64 { return e.levels[e.Ends[o.Ends[0]].Lane] }
-
-func (e *evidence) good(o Observation) bool {
-	switch o.Stage {
-	case Alone:
-		return o.sound() && o.BusBW >= (1-e.Threshold)*e.aloneLevels[e.Units[e.Ends[o.Ends[0]].Unit].Kind]
-	case Together:
-		return o.sound() && (e.SharedGPU || o.BusBW >= togetherFloor*e.level(o))
-	}
-	return o.sound() && o.BusBW >= max((1-e.Threshold)*e.level(o), e.MinBusBW)
+// filter returns a new slice with the items that match.
+func filter[T any](items []T, matches func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !matches(item) })
 }
 
-// clear marks each end that was part of a good pair, unless that was plainly the exception.
-func (e *evidence) clear() {
+// laneLevel returns the healthy level of the observation's lane.
+func (e *evidence) laneLevel(o Observation) float64 { return e.laneLevels[e.Ends[o.Ends[0]].Lane] }
+
+// good reports whether an observation succeeded and was fast enough for its stage.
+func (e *evidence) good(o Observation) bool {
+	if o.failed() {
+		return false
+	}
+	switch o.Stage {
+	case Alone:
+		unit := e.Units[e.Ends[o.Ends[0]].Unit]
+		return o.BusBW >= (1-e.Threshold)*e.aloneLevels[unit.Kind]
+	case Together:
+		return e.SharedGPU || o.BusBW >= minTogetherFraction*e.laneLevel(o)
+	}
+	return o.BusBW >= max((1-e.Threshold)*e.laneLevel(o), e.MinBusBW)
+}
+
+func (e *evidence) anyGood(tries []Observation) bool { return slices.ContainsFunc(tries, e.good) }
+
+// inDoubt reports whether no try was good, or any try failed.
+func (e *evidence) inDoubt(tries []Observation) bool {
+	return !e.anyGood(tries) || slices.ContainsFunc(tries, Observation.failed)
+}
+
+// neverGood reports whether there were enough tries to be sure, and none of them was good.
+func (e *evidence) neverGood(tries []Observation) bool {
+	return len(tries) >= triesToConfirm && !e.anyGood(tries)
+}
+
+func (e *evidence) isCleared(end int) bool { return e.cleared[end] }
+
+// markCleared clears each end that was in a good pair, unless its bad results outweigh that.
+func (e *evidence) markCleared() {
 	for end, pairs := range e.pairs {
-		e.cleared[end] = slices.ContainsFunc(pairs, e.good)
+		e.cleared[end] = e.anyGood(pairs)
 	}
 	revised := slices.Clone(e.cleared)
 	for end, pairs := range e.pairs {
-		// Partners are counted, not observations: a pair that is bad again and again points at its link.
-		good, bad, corrupted := map[int]bool{}, map[int]bool{}, map[int]bool{}
+		// Count partners, not observations. If one pair is bad again and again, the likely cause
+		// is its link and not this end.
+		goodPartners := map[int]bool{}
+		badPartners := map[int]bool{}
+		wrongDataPartners := map[int]bool{}
 		for _, o := range pairs {
-			switch partner := o.other(end); {
+			partner := o.partnerOf(end)
+			switch {
 			case e.good(o):
-				good[partner] = true
-			case e.cleared[partner] && o.Wrong != "":
-				corrupted[partner] = true
+				goodPartners[partner] = true
+			case e.cleared[partner] && o.hasWrongData():
+				wrongDataPartners[partner] = true
 			case e.cleared[partner]:
-				bad[partner] = true
+				badPartners[partner] = true
 			}
 		}
-		if len(corrupted) >= strikesToName || len(bad) > len(good) {
+		if len(wrongDataPartners) >= strikesToBlame || len(badPartners) > len(goodPartners) {
 			revised[end] = false
 		}
 	}
@@ -127,35 +170,63 @@ func (e *evidence) clear() {
 
 // strikes returns an end's bad observations with cleared partners.
 func (e *evidence) strikes(end int) []Observation {
-	return slices.DeleteFunc(slices.Clone(e.pairs[end]), func(o Observation) bool { return e.good(o) || !e.cleared[o.other(end)] })
+	return filter(e.pairs[end], func(o Observation) bool {
+		return !e.good(o) && e.cleared[o.partnerOf(end)]
+	})
 }
 
-// guilty reports whether an end is confirmed bad. A live scan asks for fresh proof, with partners chosen for being good.
-func (e *evidence) guilty(end int) bool {
-	return !e.cleared[end] && count(e.strikes(end), func(o Observation) bool { return e.Recorded || o.Stage == Retest }) >= strikesToName
+// badInPairs reports whether an end is confirmed bad. In a live scan only retests count, because
+// they are new measurements with partners that were chosen for being good.
+func (e *evidence) badInPairs(end int) bool {
+	confirms := func(o Observation) bool { return e.Recorded || o.Stage == Retest }
+	return !e.cleared[end] && count(e.strikes(end), confirms) >= strikesToBlame
 }
 
 // badAlone reports whether a unit is confirmed bad by itself.
 func (e *evidence) badAlone(unit int) bool {
 	tries := e.alone[unit]
-	return len(tries) >= triesToConfirm && !slices.ContainsFunc(tries, e.good) || len(tries)-count(tries, Observation.sound) >= strikesToName
+	return e.neverGood(tries) || count(tries, Observation.failed) >= strikesToBlame
 }
 
-// doubtfulLinks returns the observations of each pair of cleared ends that has been bad, and either never good or once unsound.
-func (e *evidence) doubtfulLinks() (links [][]Observation) {
+// linksInDoubt returns the observations of each pair of cleared ends that has never been good, or
+// that has failed at least once.
+func (e *evidence) linksInDoubt() (links [][]Observation) {
 	for end, pairs := range e.pairs {
+		if !e.cleared[end] {
+			continue
+		}
 		seen := map[int]bool{}
 		for _, o := range pairs {
-			partner := o.other(end)
-			if partner < end || seen[partner] || e.good(o) || !e.cleared[end] || !e.cleared[partner] {
+			partner := o.partnerOf(end)
+			alreadyHandled := partner < end || seen[partner]
+			if alreadyHandled || e.good(o) || !e.cleared[partner] {
 				continue
 			}
 			seen[partner] = true
-			tries := slices.DeleteFunc(slices.Clone(pairs), func(o Observation) bool { return o.other(end) != partner })
-			if !slices.ContainsFunc(tries, e.good) || count(tries, Observation.sound) < len(tries) {
+			tries := filter(pairs, func(o Observation) bool { return o.partnerOf(end) == partner })
+			if e.inDoubt(tries) {
 				links = append(links, tries)
 			}
 		}
 	}
 	return links
+}
+
+// healthyUnits marks the units that have at least one cleared end, and no end in doubt.
+func (e *evidence) healthyUnits() []bool {
+	// A saved run that died says nothing against a host that did well in other runs.
+	isRelevant := func(o Observation) bool { return !e.Recorded || o.Failure == "" }
+	endInDoubt := func(end int) bool {
+		if e.cleared[end] {
+			return false
+		}
+		return e.badInPairs(end) || slices.ContainsFunc(e.pairs[end], isRelevant)
+	}
+	healthy := make([]bool, len(e.Units))
+	for index, unit := range e.Units {
+		healthy[index] = !e.badAlone(index) &&
+			!slices.ContainsFunc(unit.Ends, endInDoubt) &&
+			slices.ContainsFunc(unit.Ends, e.isCleared)
+	}
+	return healthy
 }

@@ -10,28 +10,41 @@ import (
 	"ncclbench/internal/verdict"
 )
 
-// FleetOf blames hosts or, where there is only one, its GPUs.
+// FleetOf returns the fleet of a live job. Its units are the hosts, or the GPUs if there is only
+// one host.
 func FleetOf(run *result.Run) *Fleet {
 	f := &Fleet{SharedGPU: run.SharedGPU}
 	oneHost := len(run.Hosts()) == 1
 	for _, rank := range run.Ranks {
-		end, name, lane := End{Unit: rank.Node, Lane: rank.LocalRank, GPU: rank.GPU}, rank.Host, fmt.Sprint("rail ", rank.LocalRank)
+		hasOwnGPU := rank.GPU != nil && !run.SharedGPU
+		end := End{Unit: rank.Node, Lane: rank.LocalRank, GPU: rank.GPU}
+		unitName := rank.Host
+		laneName := fmt.Sprint("rail ", rank.LocalRank)
 		if oneHost {
-			end.Unit, end.Lane, name, lane = rank.Rank, 0, fmt.Sprintf("%s rank %d", rank.Host, rank.Rank), rank.Host
-			if rank.GPU != nil && !run.SharedGPU {
-				name = fmt.Sprintf("%s GPU %s", rank.Host, rank.GPU.PCI)
+			end = End{Unit: rank.Rank, Lane: 0, GPU: rank.GPU}
+			laneName = rank.Host
+			unitName = fmt.Sprintf("%s rank %d", rank.Host, rank.Rank)
+			if hasOwnGPU {
+				unitName = fmt.Sprintf("%s GPU %s", rank.Host, rank.GPU.PCI)
 			}
 		}
-		if end.Unit == len(f.Units) {
-			f.Units = append(f.Units, Unit{Host: rank.Host, Name: name})
-		}
+		f.Ends = append(f.Ends, end)
+
 		if end.Lane == len(f.Lanes) {
-			f.Lanes = append(f.Lanes, Lane{Name: lane})
+			f.Lanes = append(f.Lanes, Lane{Name: laneName})
+		}
+		lane := &f.Lanes[end.Lane]
+		lane.Ends = append(lane.Ends, rank.Rank)
+
+		if end.Unit == len(f.Units) {
+			f.Units = append(f.Units, Unit{Host: rank.Host, Name: unitName})
 		}
 		unit := &f.Units[end.Unit]
-		f.Ends, unit.Ends, f.Lanes[end.Lane].Ends = append(f.Ends, end), append(unit.Ends, rank.Rank), append(f.Lanes[end.Lane].Ends, rank.Rank)
-		// A lone rank only copies, which says something of a GPU that it has to itself, and nothing of a busy host.
-		if unit.Slots++; rank.GPU != nil && !run.SharedGPU {
+		unit.Ends = append(unit.Ends, rank.Rank)
+		unit.Slots++
+		// A single rank alone only copies memory. That is a fair test of a GPU that the rank has
+		// to itself. It says nothing about a busy host, so such a unit gets no Kind.
+		if hasOwnGPU {
 			unit.Kind = fmt.Sprint(unit.Slots, rank.GPU.Name)
 		} else if rank.GPU == nil && unit.Slots > 1 {
 			unit.Kind = fmt.Sprint(unit.Slots)
@@ -40,26 +53,29 @@ func FleetOf(run *result.Run) *Fleet {
 	return f
 }
 
-// JudgeLive draws the verdict of a live job, from what it has observed so far.
+// JudgeLive returns the verdict on a live job, from what it has observed so far.
 func JudgeLive(run *result.Run, envelope verdict.Envelope, scan LiveScan, options Options) *Report {
 	r := Judge(cmp.Or(scan.Fleet, new(Fleet)), options, scan.Observations)
 	if run.SocketsDespiteRDMA {
-		r.finding("NCCL uses sockets between hosts that have active RDMA ports")
+		r.addFinding("NCCL uses sockets between hosts that have active RDMA ports")
 	}
 	if options.MinBusBW > 0 && result.OnOneDevice(run.Ranks) {
-		r.finding("--min-busbw %g cannot pass with one device: no link was exercised", options.MinBusBW)
+		r.addFinding("--min-busbw %g cannot pass with one device: no link was exercised",
+			options.MinBusBW)
 	}
 	if run.WrongData != "" && len(r.Suspects)+len(r.Findings) == 0 {
-		r.finding("%s", run.WrongData)
+		r.addFinding("%s", run.WrongData)
 	}
 	r.Envelope = envelope
 	if scan.Finished {
-		r.ExitCode, r.Reason = exit.OK, ""
+		r.ExitCode = exit.OK
+		r.Reason = ""
 		r.conclude()
 		return r
 	}
 	reason, _, _ := strings.Cut(run.Reason, "\n")
-	r.Unfinished, r.Verdict = true, "INCOMPLETE: "+reason
+	r.Unfinished = true
+	r.Verdict = "INCOMPLETE: " + reason
 	return r
 }
 
@@ -67,6 +83,6 @@ func JudgeLive(run *result.Run, envelope verdict.Envelope, scan LiveScan, option
 type LiveScan struct {
 	Fleet        *Fleet
 	Observations []Observation
-	// Finished is false while the scan runs, and stays so if the job ends first.
+	// Finished is false while the scan runs, and stays false if the job ends first.
 	Finished bool
 }

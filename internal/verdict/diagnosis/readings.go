@@ -9,7 +9,8 @@ import (
 
 // Reading is one observation as a heat map shows it.
 type Reading struct {
-	// Ratio is the speed over the healthy level. It is 0 after a failure, and NaN if nothing was measured.
+	// Ratio is the speed divided by the healthy level. It is 0 after a failure, and NaN if
+	// nothing was measured.
 	Ratio       float64
 	Description string
 }
@@ -21,38 +22,31 @@ type UnitReadings struct {
 	Rails     []Reading
 }
 
-// PairReading is the reading of two units, which are numbered as in UnitReadings. A is below B.
+// PairReading is the reading of two units. A and B are indexes into the result of
+// Report.UnitReadings, and A is less than B.
 type PairReading struct {
 	A, B int
 	Reading
 }
 
 func (e *evidence) reading(o Observation) Reading {
-	if !o.sound() {
+	if o.failed() {
 		return Reading{Description: e.describe(o)}
 	}
-	return Reading{Ratio: o.BusBW / e.level(o), Description: e.describe(o)}
+	return Reading{Ratio: o.BusBW / e.laneLevel(o), Description: e.describe(o)}
 }
 
 func byRatio(a, b Reading) int { return cmp.Compare(a.Ratio, b.Ratio) }
 
-// UnitReadings gives each rail of each unit its median result with healthy partners.
+// UnitReadings returns a reading for each rail of each unit: its median result with healthy
+// partners.
 func (r *Report) UnitReadings() []UnitReadings {
 	e := r.evidence
 	units := make([]UnitReadings, len(e.Units))
 	for index, unit := range e.Units {
 		units[index].Name = unit.Name
 		for _, end := range unit.Ends {
-			var readings []Reading
-			for _, o := range e.pairs[end] {
-				if e.cleared[o.other(end)] || !e.cleared[end] && !e.guilty(end) {
-					readings = append(readings, e.reading(o))
-				}
-			}
-			if slices.SortFunc(readings, byRatio); readings == nil {
-				readings = []Reading{{Ratio: math.NaN(), Description: e.endName(end)}}
-			}
-			units[index].Rails = append(units[index].Rails, readings[len(readings)/2])
+			units[index].Rails = append(units[index].Rails, e.medianReading(end))
 		}
 	}
 	for _, s := range r.Suspects {
@@ -61,21 +55,32 @@ func (r *Report) UnitReadings() []UnitReadings {
 	return units
 }
 
-// PairReadings gives each pair that was tried its best try on its worst rail.
+// medianReading returns an end's median result with cleared partners. If the end is neither
+// cleared nor confirmed bad, all its results count.
+func (e *evidence) medianReading(end int) Reading {
+	undecided := !e.cleared[end] && !e.badInPairs(end)
+	var readings []Reading
+	for _, o := range e.pairs[end] {
+		if undecided || e.cleared[o.partnerOf(end)] {
+			readings = append(readings, e.reading(o))
+		}
+	}
+	if len(readings) == 0 {
+		return Reading{Ratio: math.NaN(), Description: e.endName(end)}
+	}
+	slices.SortFunc(readings, byRatio)
+	return readings[len(readings)/2]
+}
+
+// PairReadings returns a reading for each pair of units that was measured: the best try on the
+// pair's worst rail.
 func (r *Report) PairReadings() (pairs []PairReading) {
 	e := r.evidence
 	for index, unit := range e.Units {
 		worst := map[int]Reading{}
 		for _, end := range unit.Ends {
-			best := map[int]Reading{}
-			for _, o := range e.pairs[end] {
-				partner, reading := e.Ends[o.other(end)].Unit, e.reading(o)
-				if before, tried := best[partner]; partner > index && (!tried || reading.Ratio > before.Ratio) {
-					best[partner] = reading
-				}
-			}
-			for partner, reading := range best {
-				if before, tried := worst[partner]; !tried || reading.Ratio < before.Ratio {
+			for partner, reading := range e.bestByPartner(end, index) {
+				if before, ok := worst[partner]; !ok || reading.Ratio < before.Ratio {
 					worst[partner] = reading
 				}
 			}
@@ -85,4 +90,21 @@ func (r *Report) PairReadings() (pairs []PairReading) {
 		}
 	}
 	return pairs
+}
+
+// bestByPartner returns an end's best reading with each unit that comes after the end's own unit.
+// Leaving out the earlier units lists each pair once.
+func (e *evidence) bestByPartner(end, ownUnit int) map[int]Reading {
+	best := map[int]Reading{}
+	for _, o := range e.pairs[end] {
+		partner := e.Ends[o.partnerOf(end)].Unit
+		if partner <= ownUnit {
+			continue
+		}
+		reading := e.reading(o)
+		if before, ok := best[partner]; !ok || reading.Ratio > before.Ratio {
+			best[partner] = reading
+		}
+	}
+	return best
 }

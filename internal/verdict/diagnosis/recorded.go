@@ -11,15 +11,15 @@ import (
 	"ncclbench/internal/result"
 )
 
-// likeness is what runs must share to be compared.
-type likeness struct {
+// runKind is what saved runs must have in common to be compared. Each kind becomes a lane.
+type runKind struct {
 	backend, collective string
 	ranks               int
 }
 
 // FromLaunches judges saved runs of two hosts each.
 func FromLaunches(launches []result.Launch, options Options) (*Report, error) {
-	byKind := map[likeness][]result.Launch{}
+	byKind := map[runKind][]result.Launch{}
 	var skipped []string
 	for _, launch := range launches {
 		if len(launch.Hosts()) != 2 || len(launch.Groups()) > 1 {
@@ -27,32 +27,50 @@ func FromLaunches(launches []result.Launch, options Options) (*Report, error) {
 			continue
 		}
 		for _, name := range collectivesOf(launch) {
-			kind := likeness{launch.Backend, name, len(launch.Ranks)}
+			kind := runKind{backend: launch.Backend, collective: name, ranks: len(launch.Ranks)}
 			byKind[kind] = append(byKind[kind], launch)
 		}
 	}
 	if len(byKind) == 0 {
-		return nil, exit.Usagef("--from needs runs of exactly two hosts each, and found none among %s", units.Count(len(launches), "run"))
+		return nil, exit.Usagef(
+			"--from needs runs of exactly two hosts each, and found none among %s",
+			units.Count(len(launches), "run"))
 	}
 
-	b := builder{Fleet: &Fleet{Recorded: true}, units: map[string]int{}, ends: map[[2]int]int{}}
-	for _, kind := range slices.SortedFunc(maps.Keys(byKind), func(a, b likeness) int {
-		// The commonest kind comes first, and runs with no rows last.
-		weight := func(kind likeness) int { return min(1, len(kind.collective)) * len(byKind[kind]) }
-		return cmp.Or(weight(b)-weight(a), cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)))
-	}) {
+	b := fleetBuilder{
+		Fleet:     &Fleet{Recorded: true},
+		unitIndex: map[string]int{},
+		endIndex:  map[End]int{},
+	}
+	for _, kind := range mostCommonFirst(byKind) {
 		skipped = append(skipped, b.addLane(kind, byKind[kind])...)
 	}
 	r := Judge(b.Fleet, options, b.observations)
-	r.About = []string{fmt.Sprintf("%s of %s; slow is %g%% below the healthy level",
-		units.Count(len(b.observations), "measurement"), units.Count(len(b.Units), "host"), 100*options.Threshold)}
+	r.About = []string{fmt.Sprintf("%s of %s; slow means more than %g%% below the healthy level",
+		units.Count(len(b.observations), "measurement"), units.Count(len(b.Units), "host"),
+		100*options.Threshold)}
 	if skipped != nil {
-		r.Notes = append(r.Notes, "left out, as not of two hosts or without the size that the others share: "+units.List(skipped, 5))
+		r.Notes = append(r.Notes, "left out because they did not run on exactly two hosts, "+
+			"or lack the size that the other runs share: "+units.List(skipped, 5))
 	}
 	return r, nil
 }
 
-// collectivesOf returns one empty name for a run that died before its first row.
+// mostCommonFirst sorts the kinds by their number of runs. Runs with no rows come last.
+func mostCommonFirst(byKind map[runKind][]result.Launch) []runKind {
+	weight := func(kind runKind) int {
+		if kind.collective == "" {
+			return 0
+		}
+		return len(byKind[kind])
+	}
+	return slices.SortedFunc(maps.Keys(byKind), func(a, b runKind) int {
+		return cmp.Or(weight(b)-weight(a), cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)))
+	})
+}
+
+// collectivesOf returns the collectives that a launch measured. For a launch that died before its
+// first row, it returns one empty name.
 func collectivesOf(launch result.Launch) []string {
 	var names []string
 	for _, row := range launch.Results {
@@ -66,36 +84,25 @@ func collectivesOf(launch result.Launch) []string {
 	return names
 }
 
-type builder struct {
+// fleetBuilder turns saved runs into a fleet and its observations.
+type fleetBuilder struct {
 	*Fleet
-	units        map[string]int
-	ends         map[[2]int]int // by unit and lane
+	unitIndex    map[string]int // by host
+	endIndex     map[End]int
 	observations []Observation
 }
 
-// addLane compares like runs at the largest size that most of them have, and returns those that lack it.
-func (b *builder) addLane(kind likeness, launches []result.Launch) (skipped []string) {
-	runsWith := map[result.Case]int{}
-	for _, launch := range launches {
-		for _, row := range launch.Results {
-			if row.Collective == kind.collective && row.Placement == result.OutOfPlace && row.Moved() && row.Cycle == launch.Results[0].Cycle {
-				runsWith[row.Case]++
-			}
-		}
-	}
-	// A few runs that were cut short must not drag the rest down to a size where only latency shows.
-	var common result.Case
-	most := slices.Max(append(slices.Collect(maps.Values(runsWith)), 0))
-	for c, runs := range runsWith {
-		if 2*runs > most && cmp.Or(cmp.Compare(c.Bytes, common.Bytes), runs-runsWith[common], cmp.Compare(common.String(), c.String())) > 0 {
-			common = c
-		}
-	}
+// addLane adds an observation for each launch of one kind. It returns the sources of the launches
+// that it cannot use.
+func (b *fleetBuilder) addLane(kind runKind, launches []result.Launch) (skipped []string) {
+	common := largestCommonCase(kind.collective, launches)
 	lane := len(b.Lanes)
 	if kind.collective == "" && lane > 0 {
-		lane = 0 // a run that died before its first row counts with the commonest kind
+		lane = 0 // a run that died before its first row counts with the most common kind
 	} else {
-		b.Lanes = append(b.Lanes, Lane{Name: fmt.Sprintf("%s of %s on %d ranks", kind.collective, units.Bytes(common.Bytes), kind.ranks)})
+		name := fmt.Sprintf("%s of %s on %d ranks",
+			kind.collective, units.Bytes(common.Bytes), kind.ranks)
+		b.Lanes = append(b.Lanes, Lane{Name: name})
 	}
 	for _, launch := range launches {
 		o := Observation{Stage: Screen, Source: launch.Source}
@@ -107,17 +114,19 @@ func (b *builder) addLane(kind likeness, launches []result.Launch) (skipped []st
 				o.Wrong = row.String()
 			}
 		}
-		if o.BusBW == 0 && launch.Status == result.OK {
-			skipped = append(skipped, launch.Source)
-			continue
-		} else if o.BusBW == 0 {
+		if o.BusBW == 0 {
+			if launch.Status == result.OK {
+				skipped = append(skipped, launch.Source) // it did not measure the common size
+				continue
+			}
 			o.Failure = "the run " + launch.Ending()
 		}
 		for _, host := range launch.Hosts() {
-			o.Ends = append(o.Ends, b.end(host, lane, kind.ranks/2))
+			o.Ends = append(o.Ends, b.findOrAddEnd(host, lane, kind.ranks/2))
 		}
-		if slices.Sort(o.Ends); o.Ends[0] == o.Ends[1] {
-			skipped = append(skipped, launch.Source) // two machines under one name
+		slices.Sort(o.Ends)
+		if o.Ends[0] == o.Ends[1] {
+			skipped = append(skipped, launch.Source) // two machines have the same name
 			continue
 		}
 		b.observations = append(b.observations, o)
@@ -125,16 +134,54 @@ func (b *builder) addLane(kind likeness, launches []result.Launch) (skipped []st
 	return skipped
 }
 
-func (b *builder) end(host string, lane, slots int) int {
-	if _, known := b.units[host]; !known {
-		b.units[host], b.Units = len(b.Units), append(b.Units, Unit{Host: host, Name: host})
+// largestCommonCase returns the case at which to compare the launches: the largest size that most
+// of them have. It need not be in all of them. Otherwise a few runs that were cut short would
+// force a small size, which shows only latency.
+func largestCommonCase(collective string, launches []result.Launch) result.Case {
+	runsWith := map[result.Case]int{}
+	mostRuns := 0
+	for _, launch := range launches {
+		for _, row := range launch.Results {
+			comparableRow := row.Collective == collective && row.Placement == result.OutOfPlace
+			inFirstCycle := row.Cycle == launch.Results[0].Cycle
+			if comparableRow && inFirstCycle && row.Moved() {
+				runsWith[row.Case]++
+				mostRuns = max(mostRuns, runsWith[row.Case])
+			}
+		}
 	}
-	unit := &b.Units[b.units[host]]
+	var best result.Case
+	for c, runs := range runsWith {
+		// Prefer the larger size, then the case with more runs. The name breaks a tie.
+		preference := cmp.Or(
+			cmp.Compare(c.Bytes, best.Bytes),
+			cmp.Compare(runs, runsWith[best]),
+			cmp.Compare(best.String(), c.String()),
+		)
+		if 2*runs > mostRuns && preference > 0 {
+			best = c
+		}
+	}
+	return best
+}
+
+// findOrAddEnd returns the index of a host's end in a lane. It adds the host and the end if they
+// are new.
+func (b *fleetBuilder) findOrAddEnd(host string, lane, slots int) int {
+	if _, ok := b.unitIndex[host]; !ok {
+		b.unitIndex[host] = len(b.Units)
+		b.Units = append(b.Units, Unit{Host: host, Name: host})
+	}
+	end := End{Unit: b.unitIndex[host], Lane: lane}
+	unit := &b.Units[end.Unit]
 	unit.Slots = max(unit.Slots, slots)
-	key := [2]int{b.units[host], lane}
-	if _, known := b.ends[key]; !known {
-		b.ends[key], b.Ends = len(b.Ends), append(b.Ends, End{Unit: key[0], Lane: lane})
-		unit.Ends, b.Lanes[lane].Ends = append(unit.Ends, b.ends[key]), append(b.Lanes[lane].Ends, b.ends[key])
+	if index, ok := b.endIndex[end]; ok {
+		return index
 	}
-	return b.ends[key]
+	index := len(b.Ends)
+	b.endIndex[end] = index
+	b.Ends = append(b.Ends, end)
+	unit.Ends = append(unit.Ends, index)
+	b.Lanes[lane].Ends = append(b.Lanes[lane].Ends, index)
+	return index
 }

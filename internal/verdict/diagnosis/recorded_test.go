@@ -12,48 +12,101 @@ import (
 	"ncclbench/internal/verdict/diagnosis"
 )
 
-// pairRun is a sweep between two hosts. Without a speed it died before its first row.
+var defaultOptions = diagnosis.Options{Threshold: diagnosis.DefaultThreshold}
+
+// pairRun returns a sweep between two hosts. If busBW is 0, the run died before its first row.
 func pairRun(a, b, collective string, busBW float64) result.Launch {
 	run := &result.Run{Status: result.Failed, Ranks: []result.Rank{{Host: a}, {Rank: 1, Host: b}}}
-	for _, bytes := range []int64{8, 1 << 30} {
-		if speed := busBW * float64(bytes) / (1 << 30); busBW > 0 {
-			run.Status, run.Results = result.OK, append(run.Results, result.Row{
-				Case: result.Case{Series: result.Series{Collective: collective}, Placement: result.OutOfPlace, Bytes: bytes}, AlgBW: &speed, BusBW: &speed,
+	if busBW > 0 {
+		run.Status = result.OK
+		for _, bytes := range []int64{8, 1 << 30} {
+			speed := busBW * float64(bytes) / (1 << 30)
+			run.Results = append(run.Results, result.Row{
+				Case: result.Case{
+					Series:    result.Series{Collective: collective},
+					Placement: result.OutOfPlace,
+					Bytes:     bytes,
+				},
+				AlgBW: &speed,
+				BusBW: &speed,
 			})
 		}
 	}
 	return result.Launch{Source: a + "-" + b, Run: run}
 }
 
-func TestSavedRuns(t *testing.T) {
-	allPairs := func(speed func(a, b int) float64, more ...result.Launch) (launches []result.Launch) {
-		for a := range 5 {
-			for b := range a {
-				launches = append(launches, pairRun(fmt.Sprint("n", a), fmt.Sprint("n", b), "allreduce", speed(a, b)))
-			}
+// allPairs returns a run for each pair of the hosts n0 to n4, followed by more. In each call of
+// speed, a is greater than b.
+func allPairs(speed func(a, b int) float64, more ...result.Launch) (launches []result.Launch) {
+	for a := range 5 {
+		for b := range a {
+			launch := pairRun(fmt.Sprint("n", a), fmt.Sprint("n", b), "allreduce", speed(a, b))
+			launches = append(launches, launch)
 		}
-		return append(launches, more...)
 	}
-	except := func(speed float64, holds func(a, b int) bool) func(a, b int) float64 {
-		return func(a, b int) float64 { return map[bool]float64{true: speed, false: 40}[holds(a, b)] }
+	return append(launches, more...)
+}
+
+func healthy(_, _ int) float64 { return 40 }
+
+// except gives the pairs that match another speed. All other pairs are healthy.
+func except(speed float64, matches func(a, b int) bool) func(a, b int) float64 {
+	return func(a, b int) float64 {
+		if matches(a, b) {
+			return speed
+		}
+		return healthy(a, b)
 	}
-	healthy := func(_, _ int) float64 { return 40 }
+}
+
+func TestSavedRuns(t *testing.T) {
 	for _, c := range []struct {
 		launches []result.Launch
 		code     exit.Code
 		want     string
 	}{
-		{allPairs(except(20, func(a, b int) bool { return a == 3 || b == 3 })), 1, "FAIL: 1 suspect: n3."},
-		{allPairs(except(0, func(a, _ int) bool { return a == 4 })), 1, "Suspect: n4: fails"},
-		{allPairs(except(0, func(a, b int) bool { return a == 4 && b == 0 })), 0, "Note: n0 with n4"},
-		{allPairs(except(20, func(a, b int) bool { return a == 4 && b == 0 })), 5, "a repeat would settle it"},
-		{allPairs(healthy, pairRun("n0", "n1", "alltoall", 5), pairRun("n1", "n2", "alltoall", 5)), 0, "PASS"},
-		{allPairs(healthy, pairRun("n0", "new", "", 0)), 5, "cannot tell which of new"},
+		{
+			launches: allPairs(except(20, func(a, b int) bool { return a == 3 || b == 3 })),
+			code:     exit.BadVerdict,
+			want:     "FAIL: 1 suspect: n3.",
+		},
+		{
+			launches: allPairs(except(0, func(a, _ int) bool { return a == 4 })),
+			code:     exit.BadVerdict,
+			want:     "Suspect: n4: fails",
+		},
+		{
+			launches: allPairs(except(0, func(a, b int) bool { return a == 4 && b == 0 })),
+			code:     exit.OK,
+			want:     "Note: n0 with n4",
+		},
+		{
+			launches: allPairs(except(20, func(a, b int) bool { return a == 4 && b == 0 })),
+			code:     exit.Inconclusive,
+			want:     "Measure this pair again",
+		},
+		{
+			launches: allPairs(healthy,
+				pairRun("n0", "n1", "alltoall", 5), pairRun("n1", "n2", "alltoall", 5)),
+			code: exit.OK,
+			want: "PASS",
+		},
+		{
+			launches: allPairs(healthy, pairRun("n0", "new", "", 0)),
+			code:     exit.Inconclusive,
+			want:     "cannot tell which of new",
+		},
 	} {
-		r, err := diagnosis.FromLaunches(c.launches, diagnosis.Options{Threshold: diagnosis.DefaultThreshold})
+		r, err := diagnosis.FromLaunches(c.launches, defaultOptions)
+		if err != nil {
+			t.Fatal(err)
+		}
 		var out strings.Builder
-		if err != nil || text.WriteDiagnosis(&out, r) != nil || r.ExitCode != c.code || !strings.Contains(out.String(), c.want) {
-			t.Errorf("want exit code %d and %q; got %v and\n%s", c.code, c.want, err, &out)
+		if err := text.WriteDiagnosis(&out, r); err != nil {
+			t.Fatal(err)
+		}
+		if r.ExitCode != c.code || !strings.Contains(out.String(), c.want) {
+			t.Errorf("want exit code %d and %q; got %d and\n%s", c.code, c.want, r.ExitCode, &out)
 		}
 	}
 }
@@ -61,10 +114,18 @@ func TestSavedRuns(t *testing.T) {
 func TestHostNamesStayText(t *testing.T) {
 	const hostile = "<b>$(reboot)\n"
 	r, _ := diagnosis.FromLaunches([]result.Launch{
-		pairRun("a", "b", "x", 40), pairRun("a", hostile, "x", 1), pairRun("b", hostile, "x", 1),
-	}, diagnosis.Options{Threshold: diagnosis.DefaultThreshold})
+		pairRun("a", "b", "x", 40),
+		pairRun("a", hostile, "x", 1),
+		pairRun("b", hostile, "x", 1),
+	}, defaultOptions)
 	var list, page strings.Builder
-	if text.WriteExclude(&list, r) != nil || html.Diagnosis(r).Write(&page) != nil || list.String() != "_b___reboot__\n" || strings.Contains(page.String(), "<b>$") {
-		t.Errorf("the list is %q, or the page has markup from a log", &list)
+	if err := text.WriteExclude(&list, r); err != nil || list.String() != "_b___reboot__\n" {
+		t.Errorf("the exclude list is %q, with error %v", &list, err)
+	}
+	if err := html.Diagnosis(r).Write(&page); err != nil {
+		t.Fatal(err)
+	}
+	if strings.Contains(page.String(), "<b>$") {
+		t.Error("the page has markup from a host name")
 	}
 }

@@ -17,12 +17,14 @@ type Report struct {
 	// Unfinished is set if the job ended before the scan did.
 	Unfinished bool      `json:"unfinished,omitempty"`
 	Suspects   []Suspect `json:"suspects"`
-	// Findings are faults that no one unit can be blamed for, and Doubts what the evidence cannot settle.
+	// Findings are faults that no one unit can be blamed for.
 	Findings []string `json:"findings"`
-	Doubts   []string `json:"doubts"`
-	Notes    []string `json:"notes"`
-	// Healthy lists the hosts that are cleared whole, and Levels each lane's healthy busbw.
-	Healthy      []HealthyHost `json:"healthy"`
+	// Doubts are the questions that the observations cannot answer.
+	Doubts []string `json:"doubts"`
+	Notes  []string `json:"notes"`
+	// Healthy lists the hosts on which every unit is healthy.
+	Healthy []HealthyHost `json:"healthy"`
+	// Levels has each lane's healthy level.
 	Levels       []Level       `json:"levels"`
 	Observations []Observation `json:"observations"`
 
@@ -32,11 +34,12 @@ type Report struct {
 // Suspect is a unit, or one rail of it, that is confirmed bad.
 type Suspect struct {
 	Host string `json:"host"`
-	// Name adds the rail or the GPU, where only that is bad.
+	// Name is the host, followed by the rail or the GPU if only that part is bad.
 	Name string      `json:"name"`
 	Rail *int        `json:"rail,omitempty"`
 	GPU  *result.GPU `json:"gpu,omitempty"`
-	// Problem is "slow", "wrong data" or "fails".
+	// Problem is "slow", "wrong data" or "fails", followed by " on its own" if the unit was bad
+	// without a partner.
 	Problem  string   `json:"problem"`
 	BusBW    float64  `json:"busbw_gb_s"`
 	Healthy  float64  `json:"healthy_busbw_gb_s"`
@@ -45,7 +48,7 @@ type Suspect struct {
 	unit int
 }
 
-// HealthyHost is a host with nothing against it.
+// HealthyHost is a host on which no problem was found.
 type HealthyHost struct {
 	Host  string `json:"host"`
 	Slots int    `json:"slots"`
@@ -62,31 +65,40 @@ type Level struct {
 // Measured reports whether anything has been observed.
 func (r *Report) Measured() bool { return len(r.Observations) > 0 }
 
-func (r *Report) finding(format string, args ...any) {
+func (r *Report) addFinding(format string, args ...any) {
 	r.Findings = append(r.Findings, fmt.Sprintf(format, args...))
 }
 
-func (r *Report) doubt(format string, args ...any) {
+func (r *Report) addDoubt(format string, args ...any) {
 	r.Doubts = append(r.Doubts, fmt.Sprintf(format, args...))
 }
 
-// conclude sets the verdict from the lists.
+// conclude sets the verdict from the suspects, findings and doubts.
 func (r *Report) conclude() {
 	r.Status = result.Failed
-	switch floor := r.evidence.MinBusBW; {
+	floor := r.evidence.MinBusBW
+	switch {
 	case len(r.Suspects) > 0:
 		var names []string
 		for _, s := range r.Suspects {
 			names = append(names, s.Name)
 		}
-		r.ExitCode, r.Verdict = exit.BadVerdict, fmt.Sprintf("FAIL: %s: %s.", units.Count(len(names), "suspect"), units.List(names, 8))
+		r.ExitCode = exit.BadVerdict
+		r.Verdict = fmt.Sprintf("FAIL: %s: %s.",
+			units.Count(len(names), "suspect"), units.List(names, maxListedUnits))
 	case len(r.Findings) > 0:
-		r.ExitCode, r.Verdict = exit.BadVerdict, fmt.Sprintf("FAIL: %s that no one host is to blame for.", units.Count(len(r.Findings), "finding"))
+		r.ExitCode = exit.BadVerdict
+		r.Verdict = fmt.Sprintf("FAIL: %s that could not be traced to a single host.",
+			units.Count(len(r.Findings), "finding"))
 	case len(r.Doubts) > 0:
-		r.ExitCode, r.Verdict = exit.Inconclusive, "INCONCLUSIVE: the evidence cannot tell."
+		r.ExitCode = exit.Inconclusive
+		r.Verdict = "INCONCLUSIVE: there are not enough measurements to decide."
 	case floor > 0:
-		r.Status, r.Verdict = result.OK, fmt.Sprintf("PASS: the fleet is uniform, and reaches %g GB/s.", floor)
+		r.Status = result.OK
+		r.Verdict = fmt.Sprintf("PASS: the fleet is uniform, and reaches %g GB/s.", floor)
 	default:
-		r.Status, r.Verdict = result.OK, "PASS: the fleet is uniform. Absolute speed was not judged; --min-busbw would."
+		r.Status = result.OK
+		r.Verdict = "PASS: the fleet is uniform. " +
+			"Absolute speed was not judged; set --min-busbw to check it."
 	}
 }

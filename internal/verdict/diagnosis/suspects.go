@@ -10,41 +10,61 @@ import (
 	"ncclbench/internal/base/units"
 )
 
+// The values of Suspect.Problem.
+const (
+	problemSlow      = "slow"
+	problemWrongData = "wrong data"
+	problemFails     = "fails"
+)
+
+// suspectsOf returns the parts of a unit that are confirmed bad: the whole unit, or some rails.
 func (e *evidence) suspectsOf(index int) (suspects []Suspect) {
 	unit := e.Units[index]
 	if e.badAlone(index) {
-		s := e.suspect(index, e.alone[index], e.aloneLevels[unit.Kind])
+		s := e.newSuspect(index, e.alone[index], e.aloneLevels[unit.Kind])
 		s.Problem += " on its own"
 		return []Suspect{s}
 	}
-	var all []Observation
+	var allStrikes []Observation
 	for _, end := range unit.Ends {
-		if !e.guilty(end) {
+		if !e.badInPairs(end) {
 			continue
 		}
 		lane := e.Ends[end].Lane
-		s := e.suspect(index, e.strikes(end), e.levels[lane])
+		s := e.newSuspect(index, e.strikes(end), e.laneLevels[lane])
 		if !e.Recorded && len(unit.Ends) > 1 {
-			s.Rail, s.GPU, s.Name = &lane, e.Ends[end].GPU, e.endName(end)
+			s.Rail = &lane
+			s.GPU = e.Ends[end].GPU
+			s.Name = e.endName(end)
 		}
-		suspects, all = append(suspects, s), append(all, e.strikes(end)...)
+		suspects = append(suspects, s)
+		allStrikes = append(allStrikes, e.strikes(end)...)
 	}
 	if len(suspects) > 1 && e.Recorded {
-		return suspects[:1] // unlike runs have unlike speeds, so one kind stands for all
+		// Different kinds of run have different speeds and cannot be merged. Report the first kind.
+		return suspects[:1]
 	}
 	if len(suspects) > 1 && len(suspects) == len(unit.Ends) {
-		return []Suspect{e.suspect(index, all, suspects[0].Healthy)}
+		// Every rail is bad, so blame the whole unit.
+		return []Suspect{e.newSuspect(index, allStrikes, suspects[0].Healthy)}
 	}
 	return suspects
 }
 
-func (e *evidence) suspect(index int, strikes []Observation, level float64) Suspect {
-	const shown = 4
+// newSuspect describes a unit, given its bad results and the level that it should have reached.
+func (e *evidence) newSuspect(index int, strikes []Observation, level float64) Suspect {
+	const maxShownStrikes = 4
 	unit := e.Units[index]
-	s := Suspect{Host: unit.Host, Name: unit.Name, Problem: problem(strikes), Healthy: level, unit: index}
+	s := Suspect{
+		Host:    unit.Host,
+		Name:    unit.Name,
+		Problem: problemOf(strikes),
+		Healthy: level,
+		unit:    index,
+	}
 	var speeds []float64
 	for _, o := range strikes {
-		if o.sound() {
+		if o.succeeded() {
 			speeds = append(speeds, o.BusBW)
 		}
 	}
@@ -54,20 +74,21 @@ func (e *evidence) suspect(index int, strikes []Observation, level float64) Susp
 	if len(unit.Ends) == 1 {
 		s.GPU = e.Ends[unit.Ends[0]].GPU
 	}
-	for _, o := range strikes[max(0, len(strikes)-shown):] {
+	for _, o := range strikes[max(0, len(strikes)-maxShownStrikes):] {
 		s.Evidence = append(s.Evidence, e.describe(o))
 	}
 	return s
 }
 
-func problem(observations []Observation) string {
+// problemOf names the most serious problem that the bad results show.
+func problemOf(observations []Observation) string {
 	switch {
-	case slices.ContainsFunc(observations, func(o Observation) bool { return o.Wrong != "" }):
-		return "wrong data"
-	case 2*count(observations, Observation.sound) <= len(observations):
-		return "fails"
+	case slices.ContainsFunc(observations, Observation.hasWrongData):
+		return problemWrongData
+	case 2*count(observations, Observation.succeeded) <= len(observations):
+		return problemFails
 	}
-	return slow
+	return problemSlow
 }
 
 func (e *evidence) endName(index int) string {
@@ -84,31 +105,33 @@ func (e *evidence) endName(index int) string {
 
 // describe puts an observation in words.
 func (e *evidence) describe(o Observation) string {
-	var who string
+	var subject string
 	switch o.Stage {
 	case Alone:
-		who = e.Units[e.Ends[o.Ends[0]].Unit].Name + " alone"
+		subject = e.Units[e.Ends[o.Ends[0]].Unit].Name + " alone"
 	case Together:
-		who = fmt.Sprintf("the %d healthy ones together on %s", len(o.Ends), e.Lanes[e.Ends[o.Ends[0]].Lane].Name)
+		subject = fmt.Sprintf("the %d healthy ranks together on %s",
+			len(o.Ends), e.Lanes[e.Ends[o.Ends[0]].Lane].Name)
 	default:
-		who = e.endName(o.Ends[0]) + " with " + e.endName(o.Ends[1])
+		subject = e.endName(o.Ends[0]) + " with " + e.endName(o.Ends[1])
 	}
 	if o.Source != "" {
-		who += " (" + o.Source + ")"
+		subject += " (" + o.Source + ")"
 	}
-	if o.Wrong != "" {
-		return who + ": wrong data at " + o.Wrong
+	if o.hasWrongData() {
+		return subject + ": wrong data at " + o.Wrong
 	}
-	return who + ": " + cmp.Or(o.Failure, units.Number(o.BusBW)+" GB/s")
+	return subject + ": " + cmp.Or(o.Failure, units.Number(o.BusBW)+" GB/s")
 }
 
-func against(speed, level float64) string {
-	return fmt.Sprintf("%s GB/s against a healthy %s (%.0f%%)", units.Number(speed), units.Number(level), 100*speed/level)
+func compareSpeeds(speed, level float64) string {
+	return fmt.Sprintf("%s GB/s, %.0f%% of the healthy %s GB/s",
+		units.Number(speed), 100*speed/level, units.Number(level))
 }
 
 func (s Suspect) String() string {
-	if strings.HasPrefix(s.Problem, slow) {
-		return fmt.Sprintf("%s is %s: %s", s.Name, s.Problem, against(s.BusBW, s.Healthy))
+	if strings.HasPrefix(s.Problem, problemSlow) {
+		return fmt.Sprintf("%s is %s: %s", s.Name, s.Problem, compareSpeeds(s.BusBW, s.Healthy))
 	}
 	return fmt.Sprintf("%s: %s", s.Name, s.Problem)
 }

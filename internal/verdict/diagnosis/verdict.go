@@ -9,93 +9,129 @@ import (
 	"ncclbench/internal/base/units"
 )
 
-const slow = "slow"
+// maxListedUnits is how many units a message names.
+const maxListedUnits = 8
 
-// Judge draws the verdict from the observations.
+// Judge returns the verdict on the observations.
 func Judge(fleet *Fleet, options Options, observations []Observation) *Report {
-	e := weigh(fleet, options, observations)
+	e := newEvidence(fleet, options, observations)
+	// The lists are empty and not nil, so that JSON shows them as [].
 	r := &Report{
-		Format: 1, evidence: e, Observations: append([]Observation{}, observations...),
-		Suspects: []Suspect{}, Findings: []string{}, Doubts: []string{}, Notes: []string{}, Healthy: []HealthyHost{},
+		Format:       1,
+		Suspects:     []Suspect{},
+		Findings:     []string{},
+		Doubts:       []string{},
+		Notes:        []string{},
+		Healthy:      []HealthyHost{},
+		Observations: append([]Observation{}, observations...),
+		evidence:     e,
 	}
 	for unit := range fleet.Units {
 		r.Suspects = append(r.Suspects, e.suspectsOf(unit)...)
 	}
-	r.judgeLanes()
+	for lane := range fleet.Lanes {
+		r.judgeLaneLevel(lane)
+		r.judgeLaneTogether(lane)
+	}
 	r.judgeLinks()
-	r.judgeRest()
-	r.noteOddUnits()
+	healthy := e.healthyUnits()
+	r.judgeOtherUnits(healthy)
+	r.listHealthyHosts(healthy)
+	r.noteUniqueUnits()
 	r.conclude()
 	return r
 }
 
-// judgeLanes looks for what is wrong with a whole rail.
-func (r *Report) judgeLanes() {
+// judgeLaneLevel records a lane's healthy level, and checks it against --min-busbw and against
+// the other rails.
+func (r *Report) judgeLaneLevel(lane int) {
 	e := r.evidence
-	for lane, level := range e.levels {
-		name, best := e.Lanes[lane].Name, slices.Max(e.levels)
-		if level > 0 {
-			r.Levels = append(r.Levels, Level{Lane: name, BusBW: level, Together: fastest(e.together[lane])})
+	name := e.Lanes[lane].Name
+	level := e.laneLevels[lane]
+	if level == 0 {
+		return
+	}
+	r.Levels = append(r.Levels, Level{
+		Lane:     name,
+		BusBW:    level,
+		Together: fastest(e.together[lane]),
+	})
+	if len(e.Units) < minToCompare {
+		if level < e.MinBusBW {
+			r.addDoubt("the only pair on %s reaches %s GB/s, below --min-busbw %g",
+				name, units.Number(level), e.MinBusBW)
 		}
-		switch {
-		case level > 0 && level < e.MinBusBW && len(e.Units) < minToCompare:
-			r.doubt("the one pair of %s reaches %s GB/s, below --min-busbw %g", name, units.Number(level), e.MinBusBW)
-		case level == 0 || len(e.Units) < minToCompare:
-		case level < e.MinBusBW:
-			r.finding("even the best pairs of %s reach only %s GB/s, below --min-busbw %g", name, units.Number(level), e.MinBusBW)
-		case !e.Recorded && level < (1-e.Threshold)*best:
-			r.finding("%s is slow between all hosts: %s on the best rail. Look at what they share, such as its switch", name, against(level, best))
-		}
-		tries := e.together[lane]
-		if unsound := slices.IndexFunc(tries, func(o Observation) bool { return !o.sound() }); unsound >= 0 {
-			r.finding("%s", e.describe(tries[unsound]))
-		} else if len(tries) >= triesToConfirm && !slices.ContainsFunc(tries, e.good) {
-			r.finding("the fabric is slow though no pair is: %s, where a pair reaches %s", e.describe(tries[0]), units.Number(level))
-		}
+		return
+	}
+	bestLevel := slices.Max(e.laneLevels)
+	switch {
+	case level < e.MinBusBW:
+		r.addFinding("even the best pairs of %s reach only %s GB/s, below --min-busbw %g",
+			name, units.Number(level), e.MinBusBW)
+	case !e.Recorded && level < (1-e.Threshold)*bestLevel:
+		r.addFinding("%s is slow between all hosts: %s on the best rail. "+
+			"Check what the hosts share on this rail, such as its switch",
+			name, compareSpeeds(level, bestLevel))
 	}
 }
 
-// judgeLinks looks at bad pairs of good ends.
+// judgeLaneTogether checks the results of running all healthy ends of a lane at once.
+func (r *Report) judgeLaneTogether(lane int) {
+	e := r.evidence
+	tries := e.together[lane]
+	if failed := slices.IndexFunc(tries, Observation.failed); failed >= 0 {
+		r.addFinding("%s", e.describe(tries[failed]))
+	} else if e.neverGood(tries) {
+		r.addFinding("the fabric is slow under load: %s, but a single pair reaches %s GB/s",
+			e.describe(tries[0]), units.Number(e.laneLevels[lane]))
+	}
+}
+
+// judgeLinks reports the pairs that are bad although both of their ends are good.
 func (r *Report) judgeLinks() {
 	e := r.evidence
-	needed := triesToConfirm
+	badTriesNeeded := triesToConfirm
 	if e.Recorded {
-		needed = strikesToName
+		badTriesNeeded = strikesToBlame
 	}
-	for _, tries := range e.doubtfulLinks() {
+	for _, tries := range e.linksInDoubt() {
 		bad := slices.DeleteFunc(slices.Clone(tries), e.good)
+		// Wrong data is the worst result. After that, the slowest is the worst.
 		worst := slices.MinFunc(bad, func(a, b Observation) int {
 			return cmp.Or(strings.Compare(b.Wrong, a.Wrong), cmp.Compare(a.BusBW, b.BusBW))
 		})
-		text := fmt.Sprintf("%s, in %d of %d tries, though each does well with others", e.describe(worst), len(bad), len(tries))
+		text := fmt.Sprintf("%s, in %d of %d tries. Both work well with other partners",
+			e.describe(worst), len(bad), len(tries))
+		failedLive := worst.Failure != "" && !e.Recorded
+		clearlySlowBelow := max((1-2*e.Threshold)*e.laneLevel(worst), e.MinBusBW)
 		switch {
-		case len(bad) >= needed || worst.Wrong != "" || worst.Failure != "" && !e.Recorded:
-			r.finding("a bad link: %s", text)
-		case worst.sound() && worst.BusBW < max((1-2*e.Threshold)*e.level(worst), e.MinBusBW):
-			r.doubt("%s; a repeat would settle it, or a larger --threshold if links differ by design", text)
+		case len(bad) >= badTriesNeeded || worst.hasWrongData() || failedLive:
+			r.addFinding("a bad link: %s", text)
+		case worst.succeeded() && worst.BusBW < clearlySlowBelow:
+			r.addDoubt("%s. Measure this pair again, "+
+				"or raise --threshold if the links differ by design", text)
 		default:
 			r.Notes = append(r.Notes, text)
 		}
 	}
 }
 
-// judgeRest sorts the units that are not suspects into the healthy and the undecided.
-func (r *Report) judgeRest() {
+// judgeOtherUnits reports the faults and doubts about units that are not suspects.
+func (r *Report) judgeOtherUnits(healthy []bool) {
 	e := r.evidence
-	healthy, named := e.healthyUnits(), make([]bool, len(e.Units))
+	isSuspect := make([]bool, len(e.Units))
 	for _, s := range r.Suspects {
-		named[s.unit] = true
+		isSuspect[s.unit] = true
 	}
 	var undecided []string
+	// example is a bad result of an undecided unit, preferably one with wrong data.
 	var example Observation
-	unwell, slots := map[string]bool{}, map[string]int{}
 	for index, unit := range e.Units {
-		unwell[unit.Host], slots[unit.Host] = unwell[unit.Host] || !healthy[index], slots[unit.Host]+unit.Slots
-		if named[index] {
+		if isSuspect[index] {
 			continue
 		}
-		if once := slices.IndexFunc(e.alone[index], func(o Observation) bool { return !o.sound() }); once >= 0 {
-			r.finding("%s, though only once", e.describe(e.alone[index][once]))
+		if failed := slices.IndexFunc(e.alone[index], Observation.failed); failed >= 0 {
+			r.addFinding("%s. This happened only once", e.describe(e.alone[index][failed]))
 		}
 		if healthy[index] {
 			continue
@@ -103,41 +139,62 @@ func (r *Report) judgeRest() {
 		undecided = append(undecided, unit.Name)
 		for _, end := range unit.Ends {
 			for _, o := range e.pairs[end] {
-				// A partner that is named explains the result.
-				if !e.good(o) && example.Wrong == "" && !named[e.Ends[o.other(end)].Unit] {
+				explainedByPartner := isSuspect[e.Ends[o.partnerOf(end)].Unit]
+				if !e.good(o) && !explainedByPartner && !example.hasWrongData() {
 					example = o
 				}
 			}
 		}
 	}
-	for _, unit := range e.Units {
-		if count := slots[unit.Host]; count > 0 && !unwell[unit.Host] {
-			r.Healthy, slots[unit.Host] = append(r.Healthy, HealthyHost{unit.Host, count}), 0
-		}
+	if example.hasWrongData() {
+		r.addFinding("%s", e.describe(example))
 	}
-	if example.Wrong != "" {
-		r.finding("%s", e.describe(example))
-	}
+	hasSeveralPairs := func(lane Lane) bool { return len(lane.Ends) >= minToCompare }
 	switch {
 	case undecided != nil && example.Ends != nil:
-		r.doubt("cannot tell which of %s is at fault, for want of repeats with a partner known to be good. For example, %s",
-			units.List(undecided, 8), e.describe(example))
+		r.addDoubt("cannot tell which of %s is at fault: "+
+			"there were too few tests with a healthy partner. One bad result was %s",
+			units.List(undecided, maxListedUnits), e.describe(example))
 	case undecided != nil:
-		r.doubt("cannot judge %s, for want of a healthy partner", units.List(undecided, 8))
-	case e.MinBusBW == 0 && !slices.ContainsFunc(e.Lanes, func(lane Lane) bool { return len(lane.Ends) >= minToCompare }):
-		r.doubt("a single pair has nothing to be compared with; add a third, or give --min-busbw")
+		r.addDoubt("cannot judge %s: no healthy partner was available to test with",
+			units.List(undecided, maxListedUnits))
+	case e.MinBusBW == 0 && !slices.ContainsFunc(e.Lanes, hasSeveralPairs):
+		r.addDoubt("a single pair has nothing to be compared with; " +
+			"add a third host or GPU, or set --min-busbw")
 	}
 }
 
-// noteOddUnits names those that have no like, and so were held against nothing when alone.
-func (r *Report) noteOddUnits() {
-	alike := map[string]int{}
-	for _, unit := range r.evidence.Units {
-		alike[unit.Kind]++
+// listHealthyHosts lists the hosts on which every unit is healthy.
+func (r *Report) listHealthyHosts(healthy []bool) {
+	hasUnhealthyUnit := map[string]bool{}
+	slots := map[string]int{}
+	for index, unit := range r.evidence.Units {
+		slots[unit.Host] += unit.Slots
+		if !healthy[index] {
+			hasUnhealthyUnit[unit.Host] = true
+		}
 	}
 	for _, unit := range r.evidence.Units {
-		if unit.Kind != "" && alike[unit.Kind] == 1 && len(alike) > 1 {
-			r.Notes = append(r.Notes, fmt.Sprintf("%s, with %s, is unlike the others, so its speed alone was not judged", unit.Name, units.Count(unit.Slots, "rank")))
+		if slots[unit.Host] > 0 && !hasUnhealthyUnit[unit.Host] {
+			r.Healthy = append(r.Healthy, HealthyHost{Host: unit.Host, Slots: slots[unit.Host]})
+			delete(slots, unit.Host) // list each host once
+		}
+	}
+}
+
+// noteUniqueUnits adds a note for each unit that is the only one of its kind. There was no other
+// unit to compare its speed alone with.
+func (r *Report) noteUniqueUnits() {
+	countByKind := map[string]int{}
+	for _, unit := range r.evidence.Units {
+		countByKind[unit.Kind]++
+	}
+	for _, unit := range r.evidence.Units {
+		if unit.Kind != "" && countByKind[unit.Kind] == 1 && len(countByKind) > 1 {
+			r.Notes = append(r.Notes, fmt.Sprintf(
+				"%s, with %s, differs from the others in rank count or GPU model, "+
+					"so its speed on its own was not judged",
+				unit.Name, units.Count(unit.Slots, "rank")))
 		}
 	}
 }
