@@ -21,21 +21,23 @@ type reading struct {
 	value  float64
 }
 
-// sample holds a case's readings on each side, at most one a launch.
+// sample has a case's readings on each side, in order of launch. A launch has at most one.
 type sample [2][]reading
 
-// measured is a case with its readings.
-type measured struct {
+// caseReadings is a case with its readings.
+type caseReadings struct {
 	result.Case
-	sides sample
+	times sample
 	// stalls has the mean over the median, from launches that record both.
 	stalls sample
 }
 
-// gather returns the cases that moved data, series by series in the order met, sizes ascending.
-func gather(baseline, candidate []result.Launch) []*measured {
-	var cases []*measured
-	byCase, order := map[result.Case]*measured{}, map[result.Series]int{}
+// gather returns the cases that moved data. The series are in the order in which they first
+// appear. Within a series, out-of-place comes first, and the sizes ascend.
+func gather(baseline, candidate []result.Launch) []*caseReadings {
+	var cases []*caseReadings
+	byCase := map[result.Case]*caseReadings{}
+	seriesOrder := map[result.Series]int{}
 	for side, launches := range [][]result.Launch{baseline, candidate} {
 		for launch := range launches {
 			rows := launches[launch].Results
@@ -46,46 +48,57 @@ func gather(baseline, candidate []result.Launch) []*measured {
 				}
 				m := byCase[row.Case]
 				if m == nil {
-					m = &measured{Case: row.Case}
-					byCase[row.Case], cases = m, append(cases, m)
-					order[row.Series] = cmp.Or(order[row.Series], len(order)+1)
+					m = &caseReadings{Case: row.Case}
+					byCase[row.Case] = m
+					cases = append(cases, m)
+					if _, ok := seriesOrder[row.Series]; !ok {
+						seriesOrder[row.Series] = len(seriesOrder)
+					}
 				}
 				m.add(side, launch, row)
 			}
 		}
 	}
 	for _, m := range cases {
-		for side := range m.sides {
-			m.sides[side] = mergeCycles(m.sides[side], stats.Median)
-			// A stall is rare by nature, so a median over cycles would hide it.
+		for side := range m.times {
+			m.times[side] = mergeCycles(m.times[side], stats.Median)
+			// Stalls are rare, so a median over the cycles would hide them.
 			m.stalls[side] = mergeCycles(m.stalls[side], mean)
 		}
 	}
-	slices.SortFunc(cases, func(a, b *measured) int {
-		return cmp.Or(order[a.Series]-order[b.Series], -cmp.Compare(a.Placement, b.Placement), cmp.Compare(a.Bytes, b.Bytes))
+	slices.SortFunc(cases, func(a, b *caseReadings) int {
+		return cmp.Or(
+			cmp.Compare(seriesOrder[a.Series], seriesOrder[b.Series]),
+			cmp.Compare(b.Placement, a.Placement),
+			cmp.Compare(a.Bytes, b.Bytes),
+		)
 	})
 	return cases
 }
 
-func (m *measured) add(side, launch int, row *result.Row) {
-	m.sides[side] = append(m.sides[side], reading{launch, math.Log(row.Time)})
+func (m *caseReadings) add(side, launch int, row *result.Row) {
+	m.times[side] = append(m.times[side], reading{launch: launch, value: math.Log(row.Time)})
 	if row.Mean > 0 {
-		m.stalls[side] = append(m.stalls[side], reading{launch, math.Log(max(1, row.Mean/row.Time))})
+		logRatio := math.Log(max(1, row.Mean/row.Time))
+		m.stalls[side] = append(m.stalls[side], reading{launch: launch, value: logRatio})
 	}
 }
 
-// mergeCycles makes one reading of a launch's repeats, which are no evidence about other launches.
+// mergeCycles merges each launch's readings into one. The cycles of one launch say nothing about
+// the noise between launches.
 func mergeCycles(readings []reading, merge func([]float64) float64) []reading {
 	merged := readings[:0]
 	for start := 0; start < len(readings); {
-		end, next := start+1, readings[start]
+		next := readings[start]
+		end := start + 1
 		for end < len(readings) && readings[end].launch == next.launch {
 			end++
 		}
 		if end > start+1 {
 			next.value = merge(valuesOf(readings[start:end]))
 		}
-		merged, start = append(merged, next), end
+		merged = append(merged, next)
+		start = end
 	}
 	return merged
 }

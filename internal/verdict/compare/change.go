@@ -35,6 +35,7 @@ func values(launches []result.Launch, value func(*result.Run) string) []string {
 	return slices.Compact(all)
 }
 
+// describe lists the values that a fact has in the launches.
 func describe(launches []result.Launch, value func(*result.Run) string) string {
 	all := values(launches, value)
 	if len(all) > 3 {
@@ -43,10 +44,13 @@ func describe(launches []result.Launch, value func(*result.Run) string) string {
 	return cmp.Or(strings.Join(all, " or "), "unknown")
 }
 
-// findChanges lists what differs between any two launches, and refuses what must not.
+// findChanges lists what differs between any two launches, and returns an error for a difference
+// that is not allowed.
 func (c *Comparison) findChanges(allowed []string) error {
 	// A launch that died may have only some of its ranks on record.
-	candidate := slices.DeleteFunc(slices.Clone(c.Candidate.Launches), func(l result.Launch) bool { return len(l.Results) == 0 })
+	candidate := slices.DeleteFunc(slices.Clone(c.Candidate.Launches), func(l result.Launch) bool {
+		return len(l.Results) == 0
+	})
 	all := slices.Concat(c.Baseline.Launches, candidate)
 	var refused, needed []string
 	c.Changes = []Change{}
@@ -54,47 +58,63 @@ func (c *Comparison) findChanges(allowed []string) error {
 		if len(values(all, f.value)) < 2 {
 			continue
 		}
-		change := Change{f.name, describe(c.Baseline.Launches, f.value), describe(candidate, f.value)}
+		change := Change{
+			Name:      f.name,
+			Baseline:  describe(c.Baseline.Launches, f.value),
+			Candidate: describe(candidate, f.value),
+		}
 		c.Changes = append(c.Changes, change)
 		if f.allowance != "" && !allows(allowed, f.allowance) {
-			refused, needed = append(refused, change.String()), append(needed, f.allowance)
+			refused = append(refused, change.String())
+			needed = append(needed, f.allowance)
 		}
 	}
 	if len(refused) == 0 {
 		c.noteUnknownMethod()
 		return nil
 	}
-	return exit.Usagef("these launches cannot be compared, as they differ in\n  %s\n%sTo compare them as they are, add --allow %s",
-		strings.Join(console.PrintableLines(refused), "\n  "), c.peerAdvice(needed), strings.Join(slices.Compact(needed), ","))
+	return exit.Usagef("these launches cannot be compared, as they differ in\n  %s\n"+
+		"%sTo compare them as they are, add --allow %s",
+		strings.Join(console.PrintableLines(refused), "\n  "),
+		c.ncclTestsAdvice(needed),
+		strings.Join(slices.Compact(needed), ","))
 }
 
-// peerAdvice says how to measure as the baseline did, if nccl-tests measured it.
-func (c *Comparison) peerAdvice(needed []string) string {
+// ncclTestsAdvice says how to measure as the baseline did, if nccl-tests measured it.
+func (c *Comparison) ncclTestsAdvice(needed []string) string {
 	first := c.Baseline.Launches[0]
 	if first.Tool != result.NCCLTests || !slices.Contains(needed, allowMethod) {
 		return ""
 	}
 	m := first.Method
-	flags := fmt.Sprintf("-n %d -a %d", cmp.Or(m.Iterations, result.NCCLTestsIterations), slices.Index(result.AcrossByFlag, cmp.Or(m.Across, result.MeanRank)))
-	for _, flag := range []struct {
-		name         string
-		value, usual int
-	}{{"-m", m.Aggregate, 1}, {"-G", m.GraphLaunches, 0}, {"-z", int(m.Blocking), 0}, {"-R", int(m.Registration), 0}} {
-		if flag.value != flag.usual {
-			flags += fmt.Sprintf(" %s %d", flag.name, flag.value)
+	iterations := cmp.Or(m.Iterations, result.NCCLTestsIterations)
+	across := slices.Index(result.AcrossByFlag, cmp.Or(m.Across, result.MeanRank))
+	flags := fmt.Sprintf("-n %d -a %d", iterations, across)
+	addUnlessDefault := func(name string, value, defaultValue int) {
+		if value != defaultValue {
+			flags += fmt.Sprintf(" %s %d", name, value)
 		}
 	}
-	return "The baseline is from nccl-tests. To measure by its method, run the candidate with " + flags + "\n"
+	addUnlessDefault("-m", m.Aggregate, 1)
+	addUnlessDefault("-G", m.GraphLaunches, 0)
+	addUnlessDefault("-z", int(m.Blocking), 0)
+	addUnlessDefault("-R", int(m.Registration), 0)
+	return "The baseline is from nccl-tests. " +
+		"To measure by its method, run the candidate with " + flags + "\n"
 }
 
-// noteUnknownMethod warns where the candidate departs from a default that a text log cannot confirm.
+// noteUnknownMethod warns if the baseline is a text log, which does not record -a or -R, and the
+// candidate does not use nccl-tests' defaults for them.
 func (c *Comparison) noteUnknownMethod() {
-	if !isPeerLog(c.Baseline.Launches[0].Run) {
+	if !isTextLog(c.Baseline.Launches[0].Run) {
 		return
 	}
-	if slices.ContainsFunc(c.Candidate.Launches, func(l result.Launch) bool {
-		return cmp.Or(l.Method.Across, result.MeanRank) != result.MeanRank || l.Method.Registration != result.Unregistered
-	}) {
-		c.notef("logs of nccl-tests do not record -a or -R, and the candidate does not use their defaults, -a 1 -R 0")
+	differsFromDefaults := func(l result.Launch) bool {
+		across := cmp.Or(l.Method.Across, result.MeanRank)
+		return across != result.MeanRank || l.Method.Registration != result.Unregistered
+	}
+	if slices.ContainsFunc(c.Candidate.Launches, differsFromDefaults) {
+		c.notef("logs of nccl-tests do not record -a or -R, " +
+			"and the candidate does not use their defaults, -a 1 -R 0")
 	}
 }

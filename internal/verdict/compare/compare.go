@@ -1,10 +1,3 @@
-// Package compare decides whether a candidate is slower than a baseline.
-//
-// The launch is the unit of evidence, because samples inside one launch do not
-// show the noise between launches. A slowdown is a regression when it is over
-// the threshold and its interval, widened for the number of comparisons, lies
-// above zero. Whatever keeps the candidate from being judged is inconclusive,
-// and never a pass. docs/regression-gate.md gives the method and its error rates.
 package compare
 
 import (
@@ -20,7 +13,7 @@ import (
 // Verdict is the judgement on a comparison or a part of one.
 type Verdict string
 
-// The verdicts. Faster is a pass, and is only given to parts.
+// The verdicts. Faster counts as a pass, and is only given to a band.
 const (
 	Pass         Verdict = "pass"
 	Faster       Verdict = "faster"
@@ -28,7 +21,7 @@ const (
 	Regression   Verdict = "regression"
 )
 
-// ExitCode returns the verdict's place in the command-line contract.
+// ExitCode returns the exit code that reports the verdict.
 func (v Verdict) ExitCode() exit.Code {
 	switch v {
 	case Regression:
@@ -42,6 +35,15 @@ func (v Verdict) ExitCode() exit.Code {
 // Passes reports whether the verdict lets a candidate through.
 func (v Verdict) Passes() bool { return v.ExitCode() == exit.OK }
 
+// worseThan orders the verdicts: a regression is worse than inconclusive, and both are worse than
+// a pass.
+func (v Verdict) worseThan(other Verdict) bool {
+	if other.Passes() {
+		return !v.Passes()
+	}
+	return other == Inconclusive && v == Regression
+}
+
 // Comparison is the outcome, and also what --format json prints.
 type Comparison struct {
 	Verdict          Verdict   `json:"verdict"`
@@ -49,13 +51,14 @@ type Comparison struct {
 	ThresholdPercent float64   `json:"threshold_percent"`
 	Baseline         Side      `json:"baseline"`
 	Candidate        Side      `json:"candidate"`
-	// Cases counts those that both sides measured.
+	// Cases counts the cases that both sides measured.
 	Cases    int       `json:"cases"`
 	Problems []Problem `json:"problems"`
-	// Findings has the time of every band, and the stalls and single sizes that do not pass.
+	// Findings has a finding for the time of every band. Stalls and single sizes are listed only
+	// if they do not pass.
 	Findings []Finding `json:"findings"`
 	Changes  []Change  `json:"changes"`
-	// Advice says what would settle an inconclusive finding.
+	// Advice says what to do about the inconclusive findings.
 	Advice []string `json:"advice,omitempty"`
 	Notes  []string `json:"notes,omitempty"`
 }
@@ -67,22 +70,28 @@ type Side struct {
 	Launches []result.Launch `json:"-"`
 }
 
-// Problem is a reason not to pass that is no matter of speed.
+// Problem is a reason not to pass that has nothing to do with speed, such as wrong data.
 type Problem struct {
 	Verdict Verdict `json:"verdict"`
 	Message string  `json:"message"`
 }
 
-// Launches compares two sets of launches. It returns an error, with the exit
-// code for bad input, if they differ in a way that makes their times incomparable.
+// Launches compares two sets of launches. It returns a usage error if they differ so much that
+// their times cannot be compared.
 func Launches(baseline, candidate []result.Launch, options Options) (*Comparison, error) {
-	c := &Comparison{ThresholdPercent: percent(math.Log1p(options.Threshold)), Problems: []Problem{}, Findings: []Finding{}}
-	candidate = c.withoutCopies(candidate, nil)
-	baseline = c.soundBaseline(c.withoutCopies(baseline, candidate))
-	if len(baseline) == 0 {
-		return nil, exit.Usagef("no baseline launch can be used: %s", console.Printable(c.Notes[len(c.Notes)-1]))
+	c := &Comparison{
+		ThresholdPercent: percent(math.Log1p(options.Threshold)),
+		Problems:         []Problem{},
+		Findings:         []Finding{},
 	}
-	c.Baseline, c.Candidate = newSide(baseline), newSide(candidate)
+	candidate = c.withoutCopies(candidate, nil)
+	baseline = c.usableBaseline(c.withoutCopies(baseline, candidate))
+	if len(baseline) == 0 {
+		lastNote := c.Notes[len(c.Notes)-1]
+		return nil, exit.Usagef("no baseline launch can be used: %s", console.Printable(lastNote))
+	}
+	c.Baseline = newSide(baseline)
+	c.Candidate = newSide(candidate)
 	if err := c.findChanges(options.Allow); err != nil {
 		return nil, err
 	}
@@ -110,10 +119,11 @@ func ncclVersion(run *result.Run) string {
 	return run.Libraries.NCCL.Version
 }
 
+// conclude sets the verdict to the worst one among the problems and findings.
 func (c *Comparison) conclude() {
 	c.Verdict = Pass
 	worsen := func(verdict Verdict) {
-		if !verdict.Passes() && c.Verdict != Regression {
+		if verdict.worseThan(c.Verdict) {
 			c.Verdict = verdict
 		}
 	}
@@ -137,5 +147,6 @@ func (c *Comparison) notef(format string, args ...any) {
 }
 
 func (c *Comparison) problemf(verdict Verdict, format string, args ...any) {
-	c.Problems = append(c.Problems, Problem{verdict, fmt.Sprintf(format, args...)})
+	message := fmt.Sprintf(format, args...)
+	c.Problems = append(c.Problems, Problem{Verdict: verdict, Message: message})
 }

@@ -17,7 +17,10 @@ import (
 func newLaunch(name string, series int, edit func(*result.Row)) result.Launch {
 	gpu := &result.GPU{Name: "H100"}
 	run := &result.Run{
-		Format: result.Format, Status: result.OK, Backend: result.NCCL, Results: make([]result.Row, 56*series),
+		Format:    result.Format,
+		Status:    result.OK,
+		Backend:   result.NCCL,
+		Results:   make([]result.Row, 56*series),
 		Libraries: result.Libraries{NCCL: result.Library{Version: "2.28.3"}},
 		Method:    result.Method{Statistic: result.Median, Across: result.Slowest},
 		Ranks:     []result.Rank{{Host: "east", GPU: gpu}, {Rank: 1, Host: "east", GPU: gpu}},
@@ -26,8 +29,12 @@ func newLaunch(name string, series int, edit func(*result.Row)) result.Launch {
 	for i := range run.Results {
 		row := &run.Results[i]
 		row.Series = result.Series{Collective: "reduce", Type: "float", Op: "sum", Root: i / 56}
-		row.Placement, row.Bytes = []result.Placement{result.OutOfPlace, result.InPlace}[i%2], 8<<(i%56/2)
-		row.Time, row.AlgBW, row.BusBW, row.Check = 10+float64(row.Bytes)/2e5, &bandwidth, &bandwidth, result.Correct
+		row.Placement = []result.Placement{result.OutOfPlace, result.InPlace}[i%2]
+		row.Bytes = 8 << (i % 56 / 2)
+		row.Time = 10 + float64(row.Bytes)/2e5
+		row.AlgBW = &bandwidth
+		row.BusBW = &bandwidth
+		row.Check = result.Correct
 		edit(row)
 	}
 	return result.Launch{Source: name, Run: run}
@@ -51,7 +58,8 @@ func edited(launches []result.Launch, edit func(*result.Row)) []result.Launch {
 	copies := slices.Clone(launches)
 	for i := range copies {
 		run := *copies[i].Run
-		run.Results, copies[i].Run = slices.Clone(run.Results), &run
+		run.Results = slices.Clone(run.Results)
+		copies[i].Run = &run
 		for n := range run.Results {
 			edit(&run.Results[n])
 		}
@@ -59,14 +67,17 @@ func edited(launches []result.Launch, edit func(*result.Row)) []result.Launch {
 	return copies
 }
 
+// slower returns an edit that multiplies the times of a range of sizes.
 func slower(factor float64, from, to int64) func(*result.Row) {
 	return func(row *result.Row) {
 		if row.Bytes >= from && row.Bytes <= to {
-			row.Time, row.Mean = row.Time*factor, row.Mean*factor
+			row.Time *= factor
+			row.Mean *= factor
 		}
 	}
 }
 
+// inPlace limits an edit to the in-place rows.
 func inPlace(edit func(*result.Row)) func(*result.Row) {
 	return func(row *result.Row) {
 		if row.Placement == result.InPlace {
@@ -86,13 +97,15 @@ func mustCompare(t testing.TB, baseline, candidate []result.Launch, allow ...str
 
 func expect(t *testing.T, name string, c *Comparison, verdict Verdict, says string) {
 	t.Helper()
-	if text := fmt.Sprint(c.Sections()); c.Verdict != verdict || c.ExitCode != verdict.ExitCode() || !strings.Contains(text, says) {
+	text := fmt.Sprint(c.Sections())
+	if c.Verdict != verdict || c.ExitCode != verdict.ExitCode() || !strings.Contains(text, says) {
 		t.Errorf("%s: got %s, want %s with %q in %s", name, c.Verdict, verdict, says, text)
 	}
 }
 
 func TestSpeedVerdicts(t *testing.T) {
-	const large, all = 64 * units.MiB, units.TiB
+	const large = 64 * units.MiB
+	const all = units.TiB
 	stalls := func(row *result.Row) { row.Mean = 1.6 * row.Time }
 	for name, test := range map[string]struct {
 		baseline, candidate int
@@ -100,53 +113,172 @@ func TestSpeedVerdicts(t *testing.T) {
 		verdict             Verdict
 		says                string
 	}{
-		"under the threshold":       {7, 3, slower(1.04, 0, all), Pass, ""},
-		"faster":                    {7, 1, slower(0.5, 0, all), Pass, ""},
-		"a band":                    {3, 1, slower(1.15, 16*units.MiB, all), Regression, "reduce float sum root 0, 16 MiB to 1 GiB in-place: +1"},
-		"one placement":             {7, 1, inPlace(slower(1.08, 0, 64*units.KiB)), Regression, "8 B to 64 KiB in-place"},
-		"one size, twice":           {7, 1, slower(1.2, large, large), Regression, "64 MiB out-of-place"},
-		"one reading":               {7, 1, inPlace(slower(3, large, large)), Inconclusive, "launch the candidate 3 times"},
-		"one reading, three times":  {7, 3, inPlace(slower(1.1, large, large)), Regression, "64 MiB in-place"},
-		"few launches, alike":       {1, 1, slower(1.03, 0, all), Pass, ""},
-		"few launches, slower":      {2, 5, slower(1.2, 0, all), Inconclusive, "save at least 3"},
-		"few launches, gross":       {1, 1, slower(1.3, 16*units.MiB, all), Regression, "interval unknown"},
-		"few launches, one size":    {1, 1, slower(3, 8, 8), Inconclusive, "save at least 3"},
-		"new stalls":                {5, 1, stalls, Regression, "stalls: +58"},
-		"a mean short of a stall":   {5, 1, func(row *result.Row) { row.Mean = 1.15 * row.Time }, Pass, ""},
-		"wrong data":                {1, 1, inPlace(func(row *result.Row) { row.Check = result.Wrong }), Regression, "wrong data, first in reduce float sum root 0, 8 B in-place"},
-		"unchecked":                 {5, 1, func(row *result.Row) { row.Check = result.Unchecked }, Inconclusive, "run it with -c 1"},
-		"no shared case":            {5, 1, func(row *result.Row) { row.Type = "half" }, Inconclusive, "share no case"},
-		"rows that now do nothing":  {5, 1, inPlace(func(row *result.Row) { row.AlgBW = nil }), Inconclusive, "lacks 28 cases"},
-		"a launch that did nothing": {5, 1, func(row *result.Row) { row.Bytes = 0 }, Inconclusive, "no row that moved data"},
+		"under the threshold": {
+			baseline:  7,
+			candidate: 3,
+			edit:      slower(1.04, 0, all),
+			verdict:   Pass,
+		},
+		"faster": {
+			baseline:  7,
+			candidate: 1,
+			edit:      slower(0.5, 0, all),
+			verdict:   Pass,
+		},
+		"a band": {
+			baseline:  3,
+			candidate: 1,
+			edit:      slower(1.15, 16*units.MiB, all),
+			verdict:   Regression,
+			says:      "reduce float sum root 0, 16 MiB to 1 GiB in-place: +1",
+		},
+		"one placement": {
+			baseline:  7,
+			candidate: 1,
+			edit:      inPlace(slower(1.08, 0, 64*units.KiB)),
+			verdict:   Regression,
+			says:      "8 B to 64 KiB in-place",
+		},
+		"one size, twice": {
+			baseline:  7,
+			candidate: 1,
+			edit:      slower(1.2, large, large),
+			verdict:   Regression,
+			says:      "64 MiB out-of-place",
+		},
+		"one reading": {
+			baseline:  7,
+			candidate: 1,
+			edit:      inPlace(slower(3, large, large)),
+			verdict:   Inconclusive,
+			says:      "launch the candidate 3 times",
+		},
+		"one reading, three times": {
+			baseline:  7,
+			candidate: 3,
+			edit:      inPlace(slower(1.1, large, large)),
+			verdict:   Regression,
+			says:      "64 MiB in-place",
+		},
+		"few launches, alike": {
+			baseline:  1,
+			candidate: 1,
+			edit:      slower(1.03, 0, all),
+			verdict:   Pass,
+		},
+		"few launches, slower": {
+			baseline:  2,
+			candidate: 5,
+			edit:      slower(1.2, 0, all),
+			verdict:   Inconclusive,
+			says:      "save at least 3",
+		},
+		"few launches, much slower": {
+			baseline:  1,
+			candidate: 1,
+			edit:      slower(1.3, 16*units.MiB, all),
+			verdict:   Regression,
+			says:      "interval unknown",
+		},
+		"few launches, one size": {
+			baseline:  1,
+			candidate: 1,
+			edit:      slower(3, 8, 8),
+			verdict:   Inconclusive,
+			says:      "save at least 3",
+		},
+		"new stalls": {
+			baseline:  5,
+			candidate: 1,
+			edit:      stalls,
+			verdict:   Regression,
+			says:      "stalls: +58",
+		},
+		"a mean too low to be a stall": {
+			baseline:  5,
+			candidate: 1,
+			edit:      func(row *result.Row) { row.Mean = 1.15 * row.Time },
+			verdict:   Pass,
+		},
+		"wrong data": {
+			baseline:  1,
+			candidate: 1,
+			edit:      inPlace(func(row *result.Row) { row.Check = result.Wrong }),
+			verdict:   Regression,
+			says:      "wrong data, first in reduce float sum root 0, 8 B in-place",
+		},
+		"unchecked": {
+			baseline:  5,
+			candidate: 1,
+			edit:      func(row *result.Row) { row.Check = result.Unchecked },
+			verdict:   Inconclusive,
+			says:      "run it with -c 1",
+		},
+		"no shared case": {
+			baseline:  5,
+			candidate: 1,
+			edit:      func(row *result.Row) { row.Type = "half" },
+			verdict:   Inconclusive,
+			says:      "share no case",
+		},
+		"rows that now do nothing": {
+			baseline:  5,
+			candidate: 1,
+			edit:      inPlace(func(row *result.Row) { row.AlgBW = nil }),
+			verdict:   Inconclusive,
+			says:      "lacks 28 cases",
+		},
+		"a launch that did nothing": {
+			baseline:  5,
+			candidate: 1,
+			edit:      func(row *result.Row) { row.Bytes = 0 },
+			verdict:   Inconclusive,
+			says:      "no row that moved data",
+		},
 	} {
-		expect(t, name, mustCompare(t, steady("base", test.baseline), edited(steady("new", test.candidate), test.edit)), test.verdict, test.says)
+		baseline := steady("base", test.baseline)
+		candidate := edited(steady("new", test.candidate), test.edit)
+		expect(t, name, mustCompare(t, baseline, candidate), test.verdict, test.says)
 	}
 }
 
-func TestTheLaunchIsTheUnit(t *testing.T) {
+func TestALaunchIsOneObservation(t *testing.T) {
 	everything := func(factor float64) func(*result.Row) { return slower(factor, 0, units.TiB) }
 	base := steady("base", 4)
+	slow := edited(steady("new", 1), everything(1.1))
+
 	shifted := slices.Concat(edited(base[:2], everything(0.95)), edited(base[2:], everything(1.05)))
-	expect(t, "launch-wide shifts", mustCompare(t, shifted, edited(steady("new", 1), everything(1.1))), Inconclusive, "within the noise")
+	c := mustCompare(t, shifted, slow)
+	expect(t, "launch-wide shifts", c, Inconclusive, "within the noise")
 
 	candidate := steady("new", 3)
-	expect(t, "one slow launch of three", mustCompare(t, base, append(edited(candidate[:1], everything(2)), candidate[1:]...)), Inconclusive, "a minority")
+	c = mustCompare(t, base, append(edited(candidate[:1], everything(2)), candidate[1:]...))
+	expect(t, "one slow launch of three", c, Inconclusive, "a minority")
 
-	slow := edited(steady("new", 1), everything(1.1))
-	expect(t, "copies", mustCompare(t, slices.Repeat(base[:1], 5), slow), Inconclusive, "same launch as")
-	expect(t, "the candidate among the baseline", mustCompare(t, append(slices.Clone(base), slow...), slow), Regression, "same launch as the candidate")
+	c = mustCompare(t, slices.Repeat(base[:1], 5), slow)
+	expect(t, "copies", c, Inconclusive, "same launch as")
+
+	c = mustCompare(t, slices.Concat(base, slow), slow)
+	expect(t, "the candidate among the baseline", c, Regression, "same launch as the candidate")
 
 	pieces := steady("base", 4)
 	for i := range pieces {
-		pieces[i].Results = slices.DeleteFunc(pieces[i].Results, func(row result.Row) bool { return octaveOf(row.Bytes)%4 != i })
+		pieces[i].Results = slices.DeleteFunc(pieces[i].Results, func(row result.Row) bool {
+			return octaveOf(row.Bytes)%4 != i
+		})
 	}
-	expect(t, "launches of different sizes", mustCompare(t, pieces, slow), Inconclusive, "save at least 3")
+	c = mustCompare(t, pieces, slow)
+	expect(t, "launches of different sizes", c, Inconclusive, "save at least 3")
 
 	cycles := steady("base", 5)
-	for cycle, launch := range cycles[1:] {
-		cycles[0].Results = append(cycles[0].Results, edited([]result.Launch{launch}, func(row *result.Row) { row.Cycle = cycle + 1 })[0].Results...)
+	for cycle := 1; cycle < len(cycles); cycle++ {
+		for _, row := range cycles[cycle].Results {
+			row.Cycle = cycle
+			cycles[0].Results = append(cycles[0].Results, row)
+		}
 	}
-	expect(t, "cycles", mustCompare(t, cycles[:1], slow), Inconclusive, "save at least 3")
+	c = mustCompare(t, cycles[:1], slow)
+	expect(t, "cycles", c, Inconclusive, "save at least 3")
 }
 
 func TestOutliers(t *testing.T) {
@@ -155,27 +287,42 @@ func TestOutliers(t *testing.T) {
 		base := steady("base", 7)
 		return append(edited(base[:1], edit), base[1:]...)
 	}
-	band := edited(steady("new", 1), inPlace(slower(1.1, 16*units.MiB, units.TiB)))
-	expect(t, "a spike hides no band", mustCompare(t, withOutlier(inPlace(slower(10, size, size))), band), Regression, "16 MiB to 1 GiB in-place")
-	one := edited(steady("new", 1), slower(1.3, size, size))
-	expect(t, "a machine with disturbances", mustCompare(t, withOutlier(slower(1.5, 8, 8)), one), Inconclusive, "launch the candidate 3 times")
+	slowBand := edited(steady("new", 1), inPlace(slower(1.1, 16*units.MiB, units.TiB)))
+	c := mustCompare(t, withOutlier(inPlace(slower(10, size, size))), slowBand)
+	expect(t, "a spike does not hide a slow band", c, Regression, "16 MiB to 1 GiB in-place")
+
+	slowSize := edited(steady("new", 1), slower(1.3, size, size))
+	c = mustCompare(t, withOutlier(slower(1.5, 8, 8)), slowSize)
+	expect(t, "a machine with disturbances", c, Inconclusive, "launch the candidate 3 times")
 }
 
 func TestEndings(t *testing.T) {
-	for code, verdict := range map[exit.Code]Verdict{exit.BadVerdict: Regression, exit.Machine: Inconclusive, exit.Timeout: Inconclusive, 130: Inconclusive} {
+	for code, verdict := range map[exit.Code]Verdict{
+		exit.BadVerdict: Regression,
+		exit.Machine:    Inconclusive,
+		exit.Timeout:    Inconclusive,
+		130:             Inconclusive, // interrupted
+	} {
 		candidate := steady("new", 3)
 		_ = candidate[2].End(exit.Errorf(code, "the cause"))
-		expect(t, fmt.Sprint("exit code ", code), mustCompare(t, steady("base", 3), candidate), verdict, "the cause")
+		c := mustCompare(t, steady("base", 3), candidate)
+		expect(t, fmt.Sprint("exit code ", code), c, verdict, "the cause")
 	}
+
 	baseline := steady("base", 2)
 	_ = baseline[0].End(exit.Errorf(exit.Machine, "no driver"))
-	expect(t, "a dead baseline launch", mustCompare(t, baseline, steady("new", 1)), Pass, "base0 is left out of the baseline")
-	if _, err := Launches(baseline[:1], steady("new", 1), Options{}); exit.CodeOf(err) != exit.Usage {
+	c := mustCompare(t, baseline, steady("new", 1))
+	expect(t, "a dead baseline launch", c, Pass, "base0 is left out of the baseline")
+	_, err := Launches(baseline[:1], steady("new", 1), Options{})
+	if exit.CodeOf(err) != exit.Usage {
 		t.Errorf("a baseline of dead launches gives %v", err)
 	}
+
 	unchecked := edited(steady("new", 1), func(row *result.Row) { row.Check = result.Unchecked })
-	expect(t, "all differences allowed", mustCompare(t, steady("base", 3), unchecked, "all"), Inconclusive, "unchecked")
-	expect(t, "unchecked allowed", mustCompare(t, steady("base", 3), unchecked, "unchecked"), Pass, "")
+	c = mustCompare(t, steady("base", 3), unchecked, "all")
+	expect(t, "all differences allowed", c, Inconclusive, "unchecked")
+	c = mustCompare(t, steady("base", 3), unchecked, "unchecked")
+	expect(t, "unchecked allowed", c, Pass, "")
 }
 
 func TestDifferences(t *testing.T) {
@@ -183,35 +330,98 @@ func TestDifferences(t *testing.T) {
 		name, allowance string
 		edit            func(*result.Run)
 	}{
-		{"rank count", "ranks", func(r *result.Run) { r.Ranks = r.Ranks[:1] }},
-		{"host count", "hosts", func(r *result.Run) { r.Ranks[1].Host = "west" }},
-		{"backend", "backend", func(r *result.Run) { r.Backend = result.MPI }},
-		{"GPU model", "gpu", func(r *result.Run) { r.Ranks[1].GPU.Name = "H200" }},
-		{"GPU sharing", "sharing", func(r *result.Run) { r.SharedGPU = true }},
-		{"(-G)", "method", func(r *result.Run) { r.Method.GraphLaunches = 5 }},
-		{"(-R)", "method", func(r *result.Run) { r.Method.Registration = result.Local }},
-		{"(-m)", "method", func(r *result.Run) { r.Method.Aggregate = 4 }},
-		{"(-z)", "method", func(r *result.Run) { r.Method.Blocking = result.WaitOnly }},
-		{"split", "method", func(r *result.Run) { r.Ranks[1].Group = 1 }},
-		{"NCCL: baseline 2.28.3, candidate 2.28.3 or 2.29.1", "", func(r *result.Run) { r.Libraries.NCCL.Version = "2.29.1" }},
-		{"NCCL_MAX_CTAS: baseline unset, candidate 2 or unset", "", func(r *result.Run) { r.Settings = map[string]string{"NCCL_MAX_CTAS": "2"} }},
+		{
+			name:      "rank count",
+			allowance: "ranks",
+			edit:      func(r *result.Run) { r.Ranks = r.Ranks[:1] },
+		},
+		{
+			name:      "host count",
+			allowance: "hosts",
+			edit:      func(r *result.Run) { r.Ranks[1].Host = "west" },
+		},
+		{
+			name:      "backend",
+			allowance: "backend",
+			edit:      func(r *result.Run) { r.Backend = result.MPI },
+		},
+		{
+			name:      "GPU model",
+			allowance: "gpu",
+			edit:      func(r *result.Run) { r.Ranks[1].GPU.Name = "H200" },
+		},
+		{
+			name:      "GPU sharing",
+			allowance: "sharing",
+			edit:      func(r *result.Run) { r.SharedGPU = true },
+		},
+		{
+			name:      "(-G)",
+			allowance: "method",
+			edit:      func(r *result.Run) { r.Method.GraphLaunches = 5 },
+		},
+		{
+			name:      "(-R)",
+			allowance: "method",
+			edit:      func(r *result.Run) { r.Method.Registration = result.Local },
+		},
+		{
+			name:      "(-m)",
+			allowance: "method",
+			edit:      func(r *result.Run) { r.Method.Aggregate = 4 },
+		},
+		{
+			name:      "(-z)",
+			allowance: "method",
+			edit:      func(r *result.Run) { r.Method.Blocking = result.WaitOnly },
+		},
+		{
+			name:      "split",
+			allowance: "method",
+			edit:      func(r *result.Run) { r.Ranks[1].Group = 1 },
+		},
+		{
+			name: "NCCL: baseline 2.28.3, candidate 2.28.3 or 2.29.1",
+			edit: func(r *result.Run) { r.Libraries.NCCL.Version = "2.29.1" },
+		},
+		{
+			name: "NCCL_MAX_CTAS: baseline unset, candidate 2 or unset",
+			edit: func(r *result.Run) { r.Settings = map[string]string{"NCCL_MAX_CTAS": "2"} },
+		},
 	} {
 		baseline, candidate := steady("base", 3), steady("new", 2)
 		test.edit(candidate[1].Run)
 		_, err := Launches(baseline, candidate, Options{Threshold: 0.05})
-		if test.allowance != "" && (exit.CodeOf(err) != exit.Usage || !strings.Contains(err.Error(), test.name) || !strings.HasSuffix(err.Error(), "--allow "+test.allowance)) {
-			t.Errorf("%s: got error %v", test.name, err)
+		if test.allowance != "" {
+			message := fmt.Sprint(err)
+			namesDifference := strings.Contains(message, test.name)
+			namesAllowance := strings.HasSuffix(message, "--allow "+test.allowance)
+			if exit.CodeOf(err) != exit.Usage || !namesDifference || !namesAllowance {
+				t.Errorf("%s: got error %v", test.name, err)
+			}
 		}
 		expect(t, test.name, mustCompare(t, baseline, candidate, test.allowance), Pass, test.name)
 	}
 }
 
-func TestPeerBaseline(t *testing.T) {
+func TestNCCLTestsBaseline(t *testing.T) {
 	baseline, candidate := steady("base", 1), steady("new", 1)
-	baseline[0].Tool, baseline[0].Method = result.NCCLTests, result.Method{Statistic: result.Mean, Threads: 1, Iterations: 50, Aggregate: 2}
-	if _, err := Launches(baseline, candidate, Options{}); err == nil || !strings.Contains(err.Error(), "run the candidate with -n 50 -a 1 -m 2\n") {
+	baseline[0].Tool = result.NCCLTests
+	baseline[0].Method = result.Method{
+		Statistic:  result.Mean,
+		Threads:    1,
+		Iterations: 50,
+		Aggregate:  2,
+	}
+	_, err := Launches(baseline, candidate, Options{})
+	if err == nil || !strings.Contains(err.Error(), "run the candidate with -n 50 -a 1 -m 2\n") {
 		t.Errorf("got error %v", err)
 	}
-	candidate[0].Method = result.Method{Statistic: result.Mean, Across: result.MeanRank, Iterations: 50, Aggregate: 2}
-	expect(t, "the peer's method", mustCompare(t, baseline, candidate), Pass, "")
+	candidate[0].Method = result.Method{
+		Statistic:  result.Mean,
+		Across:     result.MeanRank,
+		Iterations: 50,
+		Aggregate:  2,
+	}
+	expect(t, "the method of nccl-tests", mustCompare(t, baseline, candidate), Pass, "")
 }

@@ -1,6 +1,7 @@
 package compare
 
-// These let the tests of the formats, which cannot be in this package, use its launches.
+// The tests of the output formats use these helpers. They are in package compare_test, because
+// the formats import this package.
 var (
 	Steady      = steady
 	Edited      = edited

@@ -13,44 +13,150 @@ import (
 // A facet is one fact about how or where a launch ran.
 type facet struct {
 	name string
-	// allowance is the value of --allow that lets the facet differ; with none it always may.
+	// allowance is the value of --allow that lets the facet differ. If it is empty, the facet
+	// may always differ.
 	allowance string
 	// value returns "" where the launch does not record the fact.
 	value func(*result.Run) string
 }
 
 var facets = []facet{
-	{"rank count", "ranks", ofRanks(func(run *result.Run) any { return len(run.Ranks) })},
-	{"host count", "hosts", ofRanks(func(run *result.Run) any { return len(run.Hosts()) })},
-	{"backend", "backend", func(run *result.Run) string { return run.Backend }},
-	{"GPU model", "gpu", gpuModels},
-	{"GPU sharing", "sharing", gpuSharing},
-	{"statistic", allowMethod, func(run *result.Run) string { return string(run.Method.Statistic) }},
-	{"time across ranks (-a)", allowMethod, func(run *result.Run) string { return string(run.Method.Across) }},
-	{"graph launches (-G)", allowMethod, ofMethod(func(m *result.Method) any { return m.GraphLaunches })},
-	{"buffer registration (-R)", allowMethod, registration},
-	{"aggregation (-m)", allowMethod, ofMethod(func(m *result.Method) any { return max(1, m.Aggregate) })},
-	{"blocking (-z)", allowMethod, ofMethod(func(m *result.Method) any { return m.Blocking })},
-	{"what is timed (-C)", allowMethod, timed},
-	{"split into groups", allowMethod, ofRanks(func(run *result.Run) any { return len(run.Groups()) })},
-	{"split", allowMethod, func(run *result.Run) string { return run.Method.Split }},
+	// A difference in these facets stops the comparison, unless the user allows it.
+	{
+		name:      "rank count",
+		allowance: "ranks",
+		value:     ofRanks(func(run *result.Run) any { return len(run.Ranks) }),
+	},
+	{
+		name:      "host count",
+		allowance: "hosts",
+		value:     ofRanks(func(run *result.Run) any { return len(run.Hosts()) }),
+	},
+	{
+		name:      "backend",
+		allowance: "backend",
+		value:     func(run *result.Run) string { return run.Backend },
+	},
+	{
+		name:      "GPU model",
+		allowance: "gpu",
+		value:     gpuModels,
+	},
+	{
+		name:      "GPU sharing",
+		allowance: "sharing",
+		value:     gpuSharing,
+	},
+	{
+		name:      "statistic",
+		allowance: allowMethod,
+		value:     func(run *result.Run) string { return string(run.Method.Statistic) },
+	},
+	{
+		name:      "time across ranks (-a)",
+		allowance: allowMethod,
+		value:     func(run *result.Run) string { return string(run.Method.Across) },
+	},
+	{
+		name:      "graph launches (-G)",
+		allowance: allowMethod,
+		value:     ofMethod(func(m *result.Method) any { return m.GraphLaunches }),
+	},
+	{
+		name:      "buffer registration (-R)",
+		allowance: allowMethod,
+		value:     registration,
+	},
+	{
+		name:      "aggregation (-m)",
+		allowance: allowMethod,
+		value:     ofMethod(func(m *result.Method) any { return max(1, m.Aggregate) }),
+	},
+	{
+		name:      "blocking (-z)",
+		allowance: allowMethod,
+		value:     ofMethod(func(m *result.Method) any { return m.Blocking }),
+	},
+	{
+		name:      "what is timed (-C)",
+		allowance: allowMethod,
+		value:     whatIsTimed,
+	},
+	{
+		name:      "split into groups",
+		allowance: allowMethod,
+		value:     ofRanks(func(run *result.Run) any { return len(run.Groups()) }),
+	},
+	{
+		name:      "split",
+		allowance: allowMethod,
+		value:     func(run *result.Run) string { return run.Method.Split },
+	},
 
-	{"NCCL", "", func(run *result.Run) string { return run.Libraries.NCCL.Version }},
-	{"NCCL library", "", func(run *result.Run) string { return run.Libraries.NCCL.Path }},
-	{"driver", "", func(run *result.Run) string { return run.Libraries.Driver.Version }},
-	{"MPI", "", func(run *result.Run) string { return run.Libraries.MPI.Version }},
-	{"measured by", "", func(run *result.Run) string { return strings.TrimSpace(run.Tool + " " + run.Version) }},
-	{"hosts", "", func(run *result.Run) string { return listOf(run.Hosts()) }},
-	{"transports", "", func(run *result.Run) string { return listOf(run.Transports) }},
-	{"iterations (-n)", "", ofMethod(func(m *result.Method) any { return m.Iterations })},
-	{"a slot for every operation (soaks and smoke)", "", ofMethod(func(m *result.Method) any { return m.CheckEveryBatch })},
-	{"warm-ups (-w)", "", ofMethod(func(m *result.Method) any { return m.Warmups })},
-	{"GPUs a process (-t, -g)", "", ofMethod(func(m *result.Method) any { return max(1, m.Threads) * max(1, m.GPUsPerThread) })},
-	{"misalignment (-u)", "", ofMethod(func(m *result.Method) any { return m.Unalign })},
-	{"single iterations timed (-I)", "", ofMethod(func(m *result.Method) any { return m.Tail })},
-	{"CTA policy (-x)", "", ctaPolicy},
+	// A difference in these facets is only reported.
+	{
+		name:  "NCCL",
+		value: func(run *result.Run) string { return run.Libraries.NCCL.Version },
+	},
+	{
+		name:  "NCCL library",
+		value: func(run *result.Run) string { return run.Libraries.NCCL.Path },
+	},
+	{
+		name:  "driver",
+		value: func(run *result.Run) string { return run.Libraries.Driver.Version },
+	},
+	{
+		name:  "MPI",
+		value: func(run *result.Run) string { return run.Libraries.MPI.Version },
+	},
+	{
+		name: "measured by",
+		value: func(run *result.Run) string {
+			return strings.TrimSpace(run.Tool + " " + run.Version)
+		},
+	},
+	{
+		name:  "hosts",
+		value: func(run *result.Run) string { return listOf(run.Hosts()) },
+	},
+	{
+		name:  "transports",
+		value: func(run *result.Run) string { return listOf(run.Transports) },
+	},
+	{
+		name:  "iterations (-n)",
+		value: ofMethod(func(m *result.Method) any { return m.Iterations }),
+	},
+	{
+		name:  "every batch checked (soaks and smoke)",
+		value: ofMethod(func(m *result.Method) any { return m.CheckEveryBatch }),
+	},
+	{
+		name:  "warm-ups (-w)",
+		value: ofMethod(func(m *result.Method) any { return m.Warmups }),
+	},
+	{
+		name: "GPUs per process (-t, -g)",
+		value: ofMethod(func(m *result.Method) any {
+			return max(1, m.Threads) * max(1, m.GPUsPerThread)
+		}),
+	},
+	{
+		name:  "misalignment (-u)",
+		value: ofMethod(func(m *result.Method) any { return m.Unalign }),
+	},
+	{
+		name:  "single iterations timed (-I)",
+		value: ofMethod(func(m *result.Method) any { return m.Tail }),
+	},
+	{
+		name:  "CTA policy (-x)",
+		value: ctaPolicy,
+	},
 }
 
+// ofRanks makes a facet value that is unknown if the launch does not list its ranks.
 func ofRanks(value func(*result.Run) any) func(*result.Run) string {
 	return func(run *result.Run) string {
 		if len(run.Ranks) == 0 {
@@ -60,7 +166,8 @@ func ofRanks(value func(*result.Run) any) func(*result.Run) string {
 	}
 }
 
-// recordsMethod is false for a bare result file, and for a log's excerpt without its parameters.
+// recordsMethod is false for a result file without a method, and for an excerpt of a log that
+// lacks the line of parameters.
 func recordsMethod(run *result.Run) bool {
 	if run.Tool == result.NCCLTests {
 		return run.Method.Threads > 0
@@ -68,11 +175,15 @@ func recordsMethod(run *result.Run) bool {
 	return run.Method != result.Method{}
 }
 
-// isPeerLog reports whether the run is from text, which has neither the command line nor the environment.
-func isPeerLog(run *result.Run) bool {
-	return len(run.Args) == 0 && (run.Tool == result.NCCLTests || run.Tool != "" && run.Method.Across == "")
+// isTextLog reports whether the run was read from a text log in nccl-tests' layout. Such a log
+// has neither the command line nor the environment.
+func isTextLog(run *result.Run) bool {
+	fromNCCLTests := run.Tool == result.NCCLTests
+	inNCCLTestsLayout := run.Tool != "" && run.Method.Across == ""
+	return len(run.Args) == 0 && (fromNCCLTests || inNCCLTestsLayout)
 }
 
+// ofMethod makes a facet value that is unknown if the launch does not record its method.
 func ofMethod(value func(*result.Method) any) func(*result.Run) string {
 	return func(run *result.Run) string {
 		if !recordsMethod(run) {
@@ -83,7 +194,7 @@ func ofMethod(value func(*result.Method) any) func(*result.Run) string {
 }
 
 func registration(run *result.Run) string {
-	if isPeerLog(run) || !recordsMethod(run) {
+	if isTextLog(run) || !recordsMethod(run) {
 		return ""
 	}
 	return fmt.Sprint(run.Method.Registration)
@@ -99,9 +210,11 @@ func ctaPolicy(run *result.Run) string {
 	return "default"
 }
 
-// timed differs only in the peer's layout, where -C replaces the time; a result file has both.
-func timed(run *result.Run) string {
-	if run.Method.CPUTime && anyRow(run, func(row *result.Row) bool { return row.Moved() && row.Time == row.CPUTime }) {
+// whatIsTimed says what the time of a row measures. In nccl-tests' layout, -C replaces the time of
+// the operation with the time to queue it. A result file has both times, so -C changes nothing.
+func whatIsTimed(run *result.Run) string {
+	isQueueingTime := func(row *result.Row) bool { return row.Moved() && row.Time == row.CPUTime }
+	if run.Method.CPUTime && anyRow(run, isQueueingTime) {
 		return "queueing"
 	}
 	return "the operation"
@@ -111,7 +224,8 @@ func gpuModels(run *result.Run) string {
 	var models []string
 	for _, rank := range run.Ranks {
 		if rank.GPU != nil && rank.GPU.Name != "" {
-			models = append(models, strings.TrimPrefix(rank.GPU.Name, "NVIDIA ")) // older drivers leave it out
+			// Older drivers leave out the prefix.
+			models = append(models, strings.TrimPrefix(rank.GPU.Name, "NVIDIA "))
 		}
 	}
 	return listOf(models)
@@ -124,7 +238,7 @@ func gpuSharing(run *result.Run) string {
 	case len(run.Ranks) == 0 || run.Ranks[0].GPU == nil:
 		return ""
 	}
-	return "one rank a GPU"
+	return "one rank per GPU"
 }
 
 func listOf(items []string) string {
@@ -140,18 +254,18 @@ func settingFacets(launches []result.Launch) []facet {
 		}
 	}
 	slices.Sort(names)
-	var all []facet
+	var settings []facet
 	for _, name := range slices.Compact(names) {
-		all = append(all, facet{name: name, value: func(run *result.Run) string {
+		settings = append(settings, facet{name: name, value: func(run *result.Run) string {
 			value, set := run.Settings[name]
 			switch {
 			case set && value == "":
 				return `""`
-			case set || isPeerLog(run):
+			case set || isTextLog(run):
 				return value
 			}
 			return "unset"
 		}})
 	}
-	return all
+	return settings
 }

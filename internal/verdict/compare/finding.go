@@ -38,28 +38,44 @@ type Finding struct {
 
 	BaselineLaunches  int `json:"baseline_launches"`
 	CandidateLaunches int `json:"candidate_launches"`
-	// OddLaunch is set when only the mean of the launches is over the threshold. The change is then the mean's.
+	// OddLaunch is set when only the mean of the launches is over the threshold, and their median
+	// is not. The change is then the change of the mean.
 	OddLaunch bool `json:"odd_launch,omitempty"`
 }
 
-func (c *court) finding(verdict Verdict, cells []cell, t *trial) Finding {
+func (t *tester) finding(verdict Verdict, cells []cell, change *interval) Finding {
 	first := cells[0]
 	f := Finding{
-		Verdict: verdict, Metric: c.metric, Series: first.Series, Placement: first.Placement,
-		Band: bandOf(first.Bytes), Single: c.single, MinBytes: first.Bytes, MaxBytes: cells[len(cells)-1].Bytes,
-		Baseline: math.Exp(t.levels[baselineSide]), Candidate: math.Exp(t.levels[candidateSide]), ChangePercent: percent(t.byMedians),
-		BaselineLaunches: t.launches[baselineSide], CandidateLaunches: t.launches[candidateSide],
+		Verdict:           verdict,
+		Metric:            t.metric,
+		Series:            first.Series,
+		Placement:         first.Placement,
+		Band:              bandOf(first.Bytes),
+		Single:            t.singleSizes,
+		MinBytes:          first.Bytes,
+		MaxBytes:          cells[len(cells)-1].Bytes,
+		Baseline:          math.Exp(change.levels[baselineSide]),
+		Candidate:         math.Exp(change.levels[candidateSide]),
+		ChangePercent:     percent(change.byMedians),
+		BaselineLaunches:  change.launches[baselineSide],
+		CandidateLaunches: change.launches[candidateSide],
+		OddLaunch:         verdict == Inconclusive && change.byMedians <= t.threshold,
 	}
-	if f.OddLaunch = verdict == Inconclusive && t.byMedians <= c.threshold; f.OddLaunch {
-		f.Candidate, f.ChangePercent = f.Baseline*math.Exp(t.byMeans), percent(t.byMeans)
+	if f.OddLaunch {
+		f.Candidate = f.Baseline * math.Exp(change.byMeans)
+		f.ChangePercent = percent(change.byMeans)
 	}
-	if t.noiseKnown {
-		f.Interval = &[2]float64{percent(t.least() - t.margin), percent(t.most() + t.margin)}
+	if change.noiseKnown {
+		f.Interval = &[2]float64{
+			percent(change.lower() - change.margin),
+			percent(change.higher() + change.margin),
+		}
 	}
 	return f
 }
 
-// percent turns the logarithm of a ratio into a change that JSON can hold.
+// percent converts the logarithm of a ratio to a change in percent, with two decimals. The change
+// is capped, because JSON cannot represent infinity.
 func percent(logRatio float64) float64 {
 	const largest = 1e9
 	return math.Round(100*min(largest, 100*math.Expm1(logRatio))) / 100
@@ -82,19 +98,30 @@ func (f *Finding) Subject() string {
 	return subject
 }
 
-func (f *Finding) change() string { return fmt.Sprintf("%+.1f%%", f.ChangePercent) }
+func (f *Finding) changeText() string { return fmt.Sprintf("%+.1f%%", f.ChangePercent) }
 
-func (f *Finding) interval() string {
+// maxShownPercent is the limit from which the upper end of an interval is not shown.
+const maxShownPercent = 1000
+
+// tooNoisy reports whether the interval includes both no slowdown and an enormous one.
+func (f *Finding) tooNoisy() bool {
+	return f.Interval != nil && f.Interval[0] <= 0 && f.Interval[1] >= maxShownPercent
+}
+
+func (f *Finding) intervalText() string {
 	switch {
 	case f.Interval == nil:
 		return "unknown"
-	case f.Interval[1] >= 1000:
+	case f.tooNoisy():
+		return "too noisy to tell"
+	case f.Interval[1] >= maxShownPercent:
 		return fmt.Sprintf("%+.1f%% or more", f.Interval[0])
 	}
 	return fmt.Sprintf("%+.1f%% to %+.1f%%", f.Interval[0], f.Interval[1])
 }
 
-func (f *Finding) level(value float64) string {
+// valueText formats a value of the finding's metric.
+func (f *Finding) valueText(value float64) string {
 	if f.Metric == Stalls {
 		return "mean " + units.Number(value) + "× median"
 	}
@@ -102,21 +129,29 @@ func (f *Finding) level(value float64) string {
 }
 
 func (f *Finding) String() string {
-	return fmt.Sprintf("%s, %s: %s, from %s to %s (interval %s)",
-		f.Series, f.Subject(), f.change(), f.level(f.Baseline), f.level(f.Candidate), f.interval())
+	certainty := f.intervalText()
+	if !f.tooNoisy() {
+		certainty = "interval " + certainty
+	}
+	return fmt.Sprintf("%s, %s: %s, from %s to %s (%s)", f.Series, f.Subject(), f.changeText(),
+		f.valueText(f.Baseline), f.valueText(f.Candidate), certainty)
 }
 
-// advice says what would settle the finding, if it is open.
+// advice says what to do about an inconclusive finding. It returns "" for any other finding.
 func (f *Finding) advice() string {
 	switch {
 	case f.Verdict != Inconclusive:
 		return ""
 	case f.Interval == nil:
-		return "with fewer than 3 baseline launches the noise between launches is unknown; save at least 3, and better 7"
+		return "with fewer than 3 baseline launches the noise between launches is unknown; " +
+			"save at least 3, and preferably 7"
 	case f.OddLaunch:
-		return "a minority of the launches differs from the rest; see which with --html, and add launches to both sides"
+		return "a minority of the launches differs from the rest; " +
+			"see which with --html, and add launches to both sides"
 	case f.CandidateLaunches < enoughLaunches && (f.Single || f.Interval[0] > 0):
-		return "so few readings may be a passing disturbance; launch the candidate 3 times, keeping the launches that you have"
+		return "with so few readings, the slowdown may be a brief disturbance; " +
+			"launch the candidate 3 times, and keep the launches that you already have"
 	}
-	return "the slowdown is within the noise between launches; add launches to both sides, keeping those that you have, or use a quieter machine"
+	return "the slowdown is within the noise between launches; " +
+		"add launches to both sides and keep the ones that you have, or use a quieter machine"
 }

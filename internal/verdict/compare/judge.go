@@ -9,71 +9,103 @@ import (
 )
 
 const (
-	// falseAlarms is the chance of a false regression that one whole comparison may take.
-	falseAlarms = 0.01
-	// enoughLaunches is the fewest that show the noise between launches, or outvote an outlier.
+	// falseAlarmRate is the accepted chance that a whole comparison reports a false regression.
+	falseAlarmRate = 0.01
+	// stallShare is the part of falseAlarmRate that goes to the stalls, if they can be compared.
+	stallShare = 0.2
+
+	// enoughLaunches is the smallest number of launches that shows the noise between launches.
+	// It is also the smallest number in which the others outvote one outlier.
 	enoughLaunches = 3
-	// grossSlowdown over a band needs no estimate of the noise.
-	grossSlowdown = 0.25
-	// A band needs no more typical standard errors than this, or than the second if its slowdown is gross.
-	mostErrors, mostErrorsIfGross = 12, 8
-	// A slowdown that few readings show may be one more outlier. It must be so many
-	// times the baseline's worst to be a regression, or to be inconclusive.
-	provingMargin, doubtingMargin = 2.5, 1.5
-	// loneSlowdown in a single size is inconclusive whatever the noise.
-	loneSlowdown = 1.0
-	// rounding keeps a slowdown of exactly a limit on one side of it.
-	rounding = 1e-9
+	// A band that is slower by largeSlowdown is a regression even if the noise is unknown.
+	largeSlowdown = 0.25
+	// A single size that is slower by neverPassSlowdown does not pass, whatever the noise.
+	neverPassSlowdown = 1.0
+
+	// maxStandardErrors limits the margin of a band, in typical standard errors.
+	maxStandardErrors = 12
+	// maxStandardErrorsIfLarge is the limit for a band that is slower by largeSlowdown.
+	maxStandardErrorsIfLarge = 8
+
+	// A slowdown that only a few readings show may be just another outlier. To be a regression,
+	// it must be regressionOutlierFactor times the baseline's worst outlier.
+	regressionOutlierFactor = 2.5
+	// inconclusiveOutlierFactor is the smaller factor that makes such a slowdown inconclusive.
+	inconclusiveOutlierFactor = 1.5
+
+	// roundingTolerance keeps rounding errors from deciding a slowdown that is exactly at a limit.
+	roundingTolerance = 1e-9
 )
 
-// judge adds the findings for cases that both sides measured, in their order.
-func (c *Comparison) judge(cases []*measured, threshold float64) {
+// judge adds the findings for the cases that both sides measured, in the order of the cases.
+func (c *Comparison) judge(cases []*caseReadings, threshold float64) {
 	var times, stalls []cell
 	for _, m := range cases {
-		times = append(times, newCell(m.Case, m.sides))
+		times = append(times, newCell(m.Case, m.times))
 		if len(m.stalls[baselineSide]) > 0 && len(m.stalls[candidateSide]) > 0 {
 			stalls = append(stalls, newCell(m.Case, m.stalls))
 		}
 	}
-	stallShare := 0.0
+	share := 0.0
 	if len(stalls) > 0 {
-		stallShare = 0.2
+		share = stallShare
 	}
-	findings, spikes := judgeMetric(Time, times, threshold, falseAlarms*(1-stallShare))
-	stallFindings, _ := judgeMetric(Stalls, stalls, threshold, falseAlarms*stallShare)
-	c.Findings = append(append(c.Findings, findings...), stallFindings...)
+	timeFindings, spikes := judgeMetric(Time, times, threshold, falseAlarmRate*(1-share))
+	stallFindings, _ := judgeMetric(Stalls, stalls, threshold, falseAlarmRate*share)
+	c.Findings = append(c.Findings, timeFindings...)
+	c.Findings = append(c.Findings, stallFindings...)
 	if spikes > 0 {
-		c.notef("the candidate has %s, far slower than the sizes and launches beside it, judged apart from the bands", units.Count(spikes, "lone reading"))
+		c.notef("the candidate has %s. A spike is one reading that is much slower than the "+
+			"nearby sizes and the other launches. "+
+			"It is judged as a single size, not as part of its range of sizes",
+			units.Count(spikes, "spike"))
 	}
 }
 
-// court judges one family of comparisons: the bands or the single sizes of one metric.
-type court struct {
-	metric    Metric
-	threshold float64 // a logarithm
-	single    bool
-	noise     *noise
-	family    *family
+// tester judges one family of comparisons: either the bands or the single sizes of one metric.
+type tester struct {
+	metric      Metric
+	threshold   float64 // a logarithm
+	singleSizes bool
+	noise       *noise
+	family      *family
 }
 
-func judgeMetric(metric Metric, cells []cell, threshold, alpha float64) (findings []Finding, spikes int) {
-	flat, spikes := flatten(cells)
-	bands := splitBands(flat)
-	sizeCourt := court{metric, math.Log1p(threshold) + rounding, true, measureNoise(cells), newFamily(alpha/2, len(cells))}
-	bandCourt := court{metric, sizeCourt.threshold, false, measureNoise(flat), newFamily(alpha/2, len(bands))}
-	bandCourt.noise.hiccups = sizeCourt.noise.hiccups
-	bandCourt.noise.poolBands(bands)
-	sizes := sizeCourt.judgeSizes(cells)
+// judgeMetric returns the findings for one metric, and the number of spikes in the candidate.
+// alpha is the accepted chance of a false regression. Bands and single sizes each get half of it.
+func judgeMetric(metric Metric, cells []cell, threshold, alpha float64) ([]Finding, int) {
+	smoothed, spikes := removeSpikes(cells)
+	bands := splitBands(smoothed)
+	logThreshold := math.Log1p(threshold) + roundingTolerance
+	sizeTester := tester{
+		metric:      metric,
+		threshold:   logThreshold,
+		singleSizes: true,
+		noise:       measureNoise(cells),
+		family:      newFamily(alpha/2, len(cells)),
+	}
+	bandTester := tester{
+		metric:    metric,
+		threshold: logThreshold,
+		noise:     measureNoise(smoothed),
+		family:    newFamily(alpha/2, len(bands)),
+	}
+	// The worst outliers must come from the readings that still have their spikes.
+	bandTester.noise.worstOutliers = sizeTester.noise.worstOutliers
+	bandTester.noise.poolBands(bands)
+
+	var findings []Finding
+	sizeFindings := sizeTester.judgeSizes(cells)
 	for _, band := range bands {
-		whole := bandCourt.judgeBand(band)
-		if metric == Time || !whole.Verdict.Passes() {
-			findings = append(findings, whole)
+		bandFinding := bandTester.judgeBand(band)
+		if metric == Time || !bandFinding.Verdict.Passes() {
+			findings = append(findings, bandFinding)
 		}
-		for _, one := range band {
-			// A size is worth a line only if it says more than its band.
-			size, flagged := sizes[one.Case]
-			if flagged && (whole.Verdict.Passes() || whole.Verdict == Inconclusive && size.Verdict == Regression) {
-				findings = append(findings, size)
+		for _, c := range band {
+			sizeFinding, ok := sizeFindings[c.Case]
+			// A size is listed only if its verdict is worse than the verdict of its band.
+			if ok && sizeFinding.Verdict.worseThan(bandFinding.Verdict) {
+				findings = append(findings, sizeFinding)
 			}
 		}
 	}
@@ -83,9 +115,10 @@ func judgeMetric(metric Metric, cells []cell, threshold, alpha float64) (finding
 // splitBands cuts sorted cells wherever the series, the placement or the band changes.
 func splitBands(cells []cell) (bands [][]cell) {
 	start := 0
-	for i, c := range cells {
-		if i+1 == len(cells) || !sameCurve(c.Case, cells[i+1].Case) || bandOf(c.Bytes) != bandOf(cells[i+1].Bytes) {
-			bands, start = append(bands, cells[start:i+1]), i+1
+	for end := 1; end <= len(cells); end++ {
+		if end == len(cells) || !sameBand(cells[end-1].Case, cells[end].Case) {
+			bands = append(bands, cells[start:end])
+			start = end
 		}
 	}
 	return bands
@@ -93,36 +126,41 @@ func splitBands(cells []cell) (bands [][]cell) {
 
 func sameCurve(a, b result.Case) bool { return a.Series == b.Series && a.Placement == b.Placement }
 
-func (c *court) judgeBand(cells []cell) Finding {
-	t := c.try(cells)
-	verdict := Pass
-	switch {
-	case !c.matters(cells):
-	case c.proves(&t) && c.noOutlier(cells, &t):
-		verdict = Regression
-	case t.most() > c.threshold:
-		verdict = Inconclusive
-	case t.noiseKnown && -t.most() > max(c.threshold, t.margin):
-		verdict = Faster
-	}
-	return c.finding(verdict, cells, &t)
+func sameBand(a, b result.Case) bool {
+	return sameCurve(a, b) && bandOf(a.Bytes) == bandOf(b.Bytes)
 }
 
-// noOutlier reports whether a band's slowdown is more than one or two bad readings,
-// which Student's t does not expect from a machine whose baseline held none.
-func (c *court) noOutlier(cells []cell, t *trial) bool {
-	if !t.noiseKnown || t.launches[candidateSide] >= enoughLaunches {
+func (t *tester) judgeBand(cells []cell) Finding {
+	change := t.intervalOf(cells)
+	verdict := Pass
+	switch {
+	case !t.matters(cells):
+		// The band passes.
+	case t.isSignificant(change) && t.survivesOutliers(cells, change):
+		verdict = Regression
+	case change.higher() > t.threshold:
+		verdict = Inconclusive
+	case change.noiseKnown && -change.higher() > max(t.threshold, change.margin):
+		verdict = Faster
+	}
+	return t.finding(verdict, cells, change)
+}
+
+// survivesOutliers reports whether a band's slowdown is more than one or two bad readings. If the
+// baseline happened to have no such readings, Student's t would take them for a real slowdown.
+func (t *tester) survivesOutliers(cells []cell, change *interval) bool {
+	if !change.noiseKnown || change.launches[candidateSide] >= enoughLaunches {
 		return true
 	}
 	dropped := min(2, (len(cells)-1)/2)
 	if dropped == 0 {
-		return c.beyondHiccups(t, cells[0].Bytes, provingMargin)
+		return t.exceedsOutliers(change, cells[0].Bytes, regressionOutlierFactor)
 	}
 	changes := make([]float64, len(cells))
-	for i, one := range cells {
-		changes[i] = one.change()
+	for i, c := range cells {
+		changes[i] = c.change()
 	}
 	slices.Sort(changes)
-	others := mean(changes[:len(changes)-dropped])
-	return others > c.threshold/2 && others > t.margin/2
+	withoutWorst := mean(changes[:len(changes)-dropped])
+	return withoutWorst > t.threshold/2 && withoutWorst > change.margin/2
 }

@@ -1,8 +1,6 @@
 package compare
 
-import (
-	"slices"
-)
+import "slices"
 
 // DefaultThreshold is the smallest slowdown that matters, unless the user names another.
 const DefaultThreshold = 0.05
@@ -11,7 +9,7 @@ const DefaultThreshold = 0.05
 type Options struct {
 	// Threshold is the smallest slowdown that matters, as a fraction.
 	Threshold float64
-	// Allow holds values of Allowances.
+	// Allow has the values of --allow. Each is one of Allowances.
 	Allow []string
 }
 
@@ -21,9 +19,13 @@ const (
 	allowAll       = "all"
 )
 
-// Allowances lists the values of --allow. "all" stands for every difference, but not for "unchecked".
-var Allowances = []string{"ranks", "hosts", "backend", "gpu", "sharing", allowMethod, allowAll, allowUnchecked}
+// Allowances lists the values of --allow. "all" stands for every difference, but not for
+// "unchecked".
+var Allowances = []string{
+	"ranks", "hosts", "backend", "gpu", "sharing", allowMethod, allowAll, allowUnchecked,
+}
 
 func allows(allowed []string, allowance string) bool {
-	return slices.Contains(allowed, allowance) || allowance != allowUnchecked && slices.Contains(allowed, allowAll)
+	coveredByAll := allowance != allowUnchecked && slices.Contains(allowed, allowAll)
+	return coveredByAll || slices.Contains(allowed, allowance)
 }

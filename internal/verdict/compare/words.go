@@ -13,9 +13,11 @@ func (c *Comparison) Headline() string {
 	threshold := fmt.Sprintf("%g%%", c.ThresholdPercent)
 	switch c.Verdict {
 	case Regression:
-		return "Regression: the candidate is worse than the baseline (threshold " + threshold + ")"
+		return "Regression: the candidate is worse than the baseline " +
+			"(threshold " + threshold + ")"
 	case Inconclusive:
-		return "Inconclusive: the evidence neither clears nor convicts the candidate (threshold " + threshold + ")"
+		return "Inconclusive: cannot tell whether the candidate is worse than the baseline " +
+			"(threshold " + threshold + ")"
 	}
 	return "Pass: no slowdown over " + threshold + " found in " + units.Count(c.Cases, "case")
 }
@@ -30,7 +32,8 @@ func (s Side) String() string {
 	if len(s.Sources) == 1 {
 		noun = "launch"
 	}
-	return fmt.Sprintf("%d %s, NCCL %s (%s)", len(s.Sources), noun, s.NCCL, units.List(s.Sources, 2))
+	return fmt.Sprintf("%d %s, NCCL %s (%s)",
+		len(s.Sources), noun, s.NCCL, units.List(s.Sources, 2))
 }
 
 // Section is a titled list.
@@ -39,20 +42,24 @@ type Section struct {
 	Items []string
 }
 
-// Sections explains the verdict. None is empty.
+// Sections explains the verdict. It omits empty sections.
 func (c *Comparison) Sections() []Section {
 	var changes []string
 	for _, change := range c.Changes {
 		changes = append(changes, change.String())
 	}
 	sections := []Section{
-		{"Regressions", c.reasons(Regression)}, {"Inconclusive", c.reasons(Inconclusive)},
-		{"What would settle it", c.Advice}, {"What else changed", changes}, {"Notes", c.Notes},
+		{Title: "Regressions", Items: c.reasons(Regression)},
+		{Title: "Inconclusive", Items: c.reasons(Inconclusive)},
+		{Title: "What to do next", Items: c.Advice},
+		{Title: "What else changed", Items: changes},
+		{Title: "Notes", Items: c.Notes},
 	}
 	return slices.DeleteFunc(sections, func(s Section) bool { return len(s.Items) == 0 })
 }
 
-// reasons lists the problems with a verdict, then its findings, largest first.
+// reasons lists the problems that have the given verdict, and then the findings that have it.
+// The finding with the largest change comes first.
 func (c *Comparison) reasons(verdict Verdict) []string {
 	var reasons []string
 	for _, problem := range c.Problems {
@@ -60,8 +67,12 @@ func (c *Comparison) reasons(verdict Verdict) []string {
 			reasons = append(reasons, problem.Message)
 		}
 	}
-	findings := slices.DeleteFunc(slices.Clone(c.Findings), func(f Finding) bool { return f.Verdict != verdict })
-	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Compare(b.ChangePercent, a.ChangePercent) })
+	findings := slices.DeleteFunc(slices.Clone(c.Findings), func(f Finding) bool {
+		return f.Verdict != verdict
+	})
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Compare(b.ChangePercent, a.ChangePercent)
+	})
 	for _, finding := range findings {
 		reasons = append(reasons, finding.String())
 	}
@@ -72,7 +83,13 @@ func (c *Comparison) reasons(verdict Verdict) []string {
 func (c *Comparison) Table() (header []string, rows [][]string) {
 	for _, f := range c.Findings {
 		rows = append(rows, []string{
-			f.Series.String(), f.Subject(), f.level(f.Baseline), f.level(f.Candidate), f.change(), f.interval(), string(f.Verdict),
+			f.Series.String(),
+			f.Subject(),
+			f.valueText(f.Baseline),
+			f.valueText(f.Candidate),
+			f.changeText(),
+			f.intervalText(),
+			string(f.Verdict),
 		})
 	}
 	return []string{"case", "sizes", "baseline", "candidate", "change", "interval", "verdict"}, rows

@@ -1,0 +1,29 @@
+// Package compare decides whether a candidate is slower than a baseline.
+//
+// Each of the two sides is a set of launches. A launch counts as one observation, because the
+// samples inside one launch do not show the noise between launches. A slowdown is a regression if
+// it is over the threshold and its confidence interval is above zero. The interval is widened for
+// the number of comparisons. If the candidate cannot be judged, the verdict is inconclusive and
+// never a pass.
+//
+// # Terms
+//
+//   - A case is one collective with one type, operation, size and placement.
+//   - A metric is what is compared: the time, or the stalls (a row's mean over its median).
+//   - A reading is one launch's value of a metric for one case. It is stored as a logarithm.
+//   - A cell has all readings of one case and one metric, from both sides.
+//   - A curve is the cells of one series and one placement, in order of size.
+//   - A band is the small, middle or large sizes of a curve.
+//   - A launch's score is its mean distance from its side's medians, over a set of cells.
+//   - A spike is a single reading that is far above the readings around it.
+//   - A facet is one fact about how or where a launch ran, such as the GPU model.
+//
+// # Steps
+//
+// Launches first drops the launches that it cannot use (admit.go), and refuses to compare launches
+// that differ in an important facet (change.go). It then gathers the readings (cases.go). It judges
+// each band with the spikes removed (judge.go), and each single size with the spikes left in
+// (size.go). The worst of these verdicts is the verdict of the comparison.
+//
+// docs/regression-gate.md gives the method and its error rates.
+package compare
