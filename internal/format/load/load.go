@@ -1,6 +1,15 @@
-// Package load opens saved launches, in any form that ncclbench reads: its own
-// result files, and the text logs and JSON files of nccl-tests. The content
-// decides the form, not the file's name.
+// Package load opens saved launches. A launch is one run of a benchmark program, together with
+// the name of the file that it came from. One file may contain several launches.
+//
+// The package reads three formats: ncclbench's own result files, and the text logs and JSON files
+// of nccl-tests. The content decides the format, not the file's name. A file that starts with "{"
+// is JSON, and any other file is a log. Package nccltests parses nccl-tests' two formats. Result
+// files are parsed and checked here.
+//
+// A file that the user names must contain a launch. A folder may also contain other files, such
+// as a README, and those are skipped. Two kinds of file in a folder are never skipped, because
+// that would hide a failure. A damaged file is an error. A file that is named like a log but has
+// no results counts as a launch that failed.
 package load
 
 import (
@@ -29,22 +38,23 @@ import (
 
 // Options adjust how files are read. The zero value is ready to use.
 type Options struct {
-	// Collective is that of logs which name none. Without it, a file's name is searched for one.
+	// Collective is used for logs that do not name their collective.
+	// If it is nil, the collective is taken from the file's name.
 	Collective *collective.Collective
-	// SkipSamples leaves out each row's samples, which are much of the time and memory that reading takes.
+	// SkipSamples leaves out each row's samples, which saves much time and memory.
 	SkipSamples bool
-	// Skipped is told of each entry of a folder that is passed over.
+	// Skipped, if set, is called for each entry of a folder that is skipped, except hidden ones.
 	Skipped func(path string)
 }
 
-// Paths reads files, and the files directly inside folders, in order. Every
-// path must hold a launch. Errors name the file and carry the exit code for bad input.
+// Paths reads files, and the files directly inside folders, in order. Every path must contain
+// a launch. Errors name the file, and carry the exit code for bad input.
 func Paths(paths []string, options Options) ([]result.Launch, error) {
 	var all []result.Launch
 	for _, path := range paths {
-		read := file
+		read := readFile
 		if info, err := os.Stat(path); err == nil && info.IsDir() {
-			read = folder
+			read = readFolder
 		}
 		launches, err := read(path, options)
 		if err != nil {
@@ -55,42 +65,46 @@ func Paths(paths []string, options Options) ([]result.Launch, error) {
 	return all, nil
 }
 
-// outcome is what came of one entry of a folder.
+// outcome is the result of reading one entry of a folder.
 type outcome struct {
 	path     string
 	launches []result.Launch
 	err      error
 }
 
-func folder(path string, options Options) ([]result.Launch, error) {
+func readFolder(path string, options Options) ([]result.Launch, error) {
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return nil, failure(path, err)
+		return nil, errorWithPath(path, err)
 	}
-	// Hidden files include those that a running launch has yet to rename.
-	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") })
+	// Ignore hidden files. A launch that is still running writes to one, and renames it later.
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		return strings.HasPrefix(entry.Name(), ".")
+	})
 	var all []result.Launch
-	found := false
-	for _, got := range readEntries(path, entries, options) {
+	anyReadable := false
+	for _, entry := range readEntries(path, entries, options) {
 		switch {
-		case got.err == nil:
-			all, found = append(all, got.launches...), true
-		case !errors.Is(got.err, nccltests.ErrNoRun):
-			return nil, got.err
-		case meantAsLaunch(got.path):
-			all = append(all, stillborn(got.path))
+		case entry.err == nil:
+			all = append(all, entry.launches...)
+			anyReadable = true
+		case !errors.Is(entry.err, nccltests.ErrNoRun):
+			return nil, entry.err
+		case shouldHaveResults(entry.path):
+			all = append(all, failedLaunch(entry.path))
 		case options.Skipped != nil:
-			options.Skipped(got.path)
+			options.Skipped(entry.path)
 		}
 	}
-	if !found {
-		return nil, fmt.Errorf("%s: no file directly in this folder is an ncclbench result or output of nccl-tests", path)
+	if !anyReadable {
+		return nil, fmt.Errorf("%s: no file directly in this folder "+
+			"is an ncclbench result or output of nccl-tests", path)
 	}
 	return all, nil
 }
 
 // readEntries uses every core, since decoding is most of the time that a comparison takes.
-func readEntries(path string, entries []fs.DirEntry, options Options) []outcome {
+func readEntries(folder string, entries []fs.DirEntry, options Options) []outcome {
 	outcomes := make([]outcome, len(entries))
 	slots := make(chan struct{}, runtime.GOMAXPROCS(0))
 	var readers sync.WaitGroup
@@ -98,44 +112,55 @@ func readEntries(path string, entries []fs.DirEntry, options Options) []outcome 
 		slots <- struct{}{}
 		readers.Go(func() {
 			defer func() { <-slots }()
-			got := &outcomes[i]
-			got.path, got.err = filepath.Join(path, entry.Name()), nccltests.ErrNoRun
-			// Opening a named pipe would wait for ever.
-			if info, err := os.Stat(got.path); err != nil || info.Mode().IsRegular() {
-				got.launches, got.err = file(got.path, options)
-			}
+			outcomes[i] = readEntry(filepath.Join(folder, entry.Name()), options)
 		})
 	}
 	readers.Wait()
 	return outcomes
 }
 
-// meantAsLaunch tells the trace of a launch that died at once from a README beside the logs.
-func meantAsLaunch(path string) bool {
+func readEntry(path string, options Options) outcome {
+	// Open only regular files, because opening a named pipe would wait for ever.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return outcome{path: path, err: nccltests.ErrNoRun}
+	}
+	launches, err := readFile(path, options)
+	return outcome{path: path, launches: launches, err: err}
+}
+
+// shouldHaveResults reports whether a file without results was probably left by a launch that
+// died at once. Otherwise it is an unrelated file, such as a README next to the logs.
+func shouldHaveResults(path string) bool {
 	info, err := os.Stat(path)
 	if err != nil || info.IsDir() {
 		return false
 	}
-	extension := strings.ToLower(filepath.Ext(path))
-	return extension == ".log" || extension == ".out" || extension == ".json" && info.Size() == 0
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".log", ".out":
+		return true
+	case ".json":
+		return info.Size() == 0
+	}
+	return false
 }
 
-func stillborn(path string) result.Launch {
+// failedLaunch stands for a launch that died before it wrote any results.
+func failedLaunch(path string) result.Launch {
 	run := &result.Run{Format: result.Format}
-	_ = run.End(errors.New("the file holds no results"))
+	_ = run.End(errors.New("the file contains no results"))
 	return result.Launch{Source: path, Run: run}
 }
 
-func file(path string, options Options) ([]result.Launch, error) {
+func readFile(path string, options Options) ([]result.Launch, error) {
 	in, err := os.Open(path)
 	if err != nil {
-		return nil, failure(path, err)
+		return nil, errorWithPath(path, err)
 	}
 	defer in.Close()
 	options.Collective = cmp.Or(options.Collective, nccltests.CollectiveIn(path))
 	runs, err := Read(in, options)
 	if err != nil {
-		return nil, failure(path, err)
+		return nil, errorWithPath(path, err)
 	}
 	launches := make([]result.Launch, len(runs))
 	for i, run := range runs {
@@ -149,26 +174,30 @@ func file(path string, options Options) ([]result.Launch, error) {
 
 // Read reads the runs in one file's bytes.
 func Read(in io.Reader, options Options) ([]*result.Run, error) {
-	runs, err := readAnyForm(in, options)
+	runs, err := readAnyFormat(in, options)
 	for _, run := range runs {
 		run.CountRanksOfRows()
 	}
 	return runs, err
 }
 
-func readAnyForm(in io.Reader, options Options) ([]*result.Run, error) {
-	text := bufio.NewReader(transform.NewReader(bufio.NewReaderSize(in, 1<<18), unicode.BOMOverride(transform.Nop)))
+func readAnyFormat(in io.Reader, options Options) ([]*result.Run, error) {
+	const bufferBytes = 1 << 18
+	buffered := bufio.NewReaderSize(in, bufferBytes)
+	// Windows tools may add a byte order mark, or save the text as UTF-16.
+	text := bufio.NewReader(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)))
 	start, err := text.Peek(text.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
 	if bytes.HasPrefix(bytes.TrimSpace(start), []byte("{")) {
-		return documents(text, options)
+		return readDocuments(text, options)
 	}
 	return nccltests.ReadLog(text, options.Collective)
 }
 
-func failure(path string, err error) error {
+// errorWithPath puts the path in front of an error, without naming the path twice.
+func errorWithPath(path string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}

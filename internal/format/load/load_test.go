@@ -2,7 +2,6 @@ package load
 
 import (
 	"bytes"
-	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -18,13 +17,18 @@ import (
 )
 
 const (
-	bareResult = `{"format": 1, "status": "ok", "exit_code": 0, "backend": "nccl", "later": {"field": 1},
+	// The field "later" stands for one that a later version of ncclbench adds.
+	minimalResult = `{
+"format": 1, "status": "ok", "exit_code": 0, "backend": "nccl", "later": {"field": 1},
 "ranks": [{"rank": 0, "host": "node1", "local_rank": 0}],
-"results": [{"collective": "allreduce", "type": "float", "op": "sum", "placement": "out-of-place",
-"bytes": 1024, "count": 256, "time_us": 18.5, "algbw_gb_s": 0.05, "busbw_gb_s": 0.05, "check": "ok"}]}`
-	bareLog = "1024 256 float sum -1 10.0 0.10 0.10 0 11.0 0.09 0.09 0\n# Avg bus bandwidth : 0.1\n"
+"results": [{"collective": "allreduce", "type": "float", "op": "sum", "time_us": 18.5,
+"placement": "out-of-place", "bytes": 1024, "count": 256,
+"algbw_gb_s": 0.05, "busbw_gb_s": 0.05, "check": "ok"}]}`
+	minimalLog = "1024 256 float sum -1 10.0 0.10 0.10 0 11.0 0.09 0.09 0\n" +
+		"# Avg bus bandwidth : 0.1\n"
 )
 
+// folderOf returns a temporary folder with the given files, by name.
 func folderOf(t *testing.T, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()
@@ -38,11 +42,17 @@ func folderOf(t *testing.T, files map[string]string) string {
 
 func TestFolder(t *testing.T) {
 	dir := folderOf(t, map[string]string{
-		"a.json": bareResult + "\n" + bareResult, "b_reduce.txt": bareLog, "c.log": bareLog,
-		"d.log": "mpirun: command not found\n", "README": "Nightly runs\n", "meta.json": `{"job": 7}`, ".pending": "{",
+		"a.json":       minimalResult + "\n" + minimalResult,
+		"b_reduce.txt": minimalLog,
+		"c.log":        minimalLog,
+		"d.log":        "mpirun: command not found\n",
+		"README":       "Nightly runs\n",
+		"meta.json":    `{"job": 7}`,
+		".pending":     "{",
 	})
 	var got, skipped []string
-	launches, err := Paths([]string{dir}, Options{Skipped: func(path string) { skipped = append(skipped, filepath.Base(path)) }})
+	recordSkipped := func(path string) { skipped = append(skipped, filepath.Base(path)) }
+	launches, err := Paths([]string{dir}, Options{Skipped: recordSkipped})
 	for _, launch := range launches {
 		text := filepath.Base(launch.Source) + " " + string(launch.Status)
 		if len(launch.Results) > 0 {
@@ -50,36 +60,54 @@ func TestFolder(t *testing.T) {
 		}
 		got = append(got, text)
 	}
-	want := []string{"a.json#1 ok allreduce float sum", "a.json#2 ok allreduce float sum", "b_reduce.txt ok reduce float sum", "c.log ok unknown float sum", "d.log failed"}
-	if err != nil || !slices.Equal(got, want) || !slices.Equal(skipped, []string{"README", "meta.json"}) {
+	want := []string{
+		"a.json#1 ok allreduce float sum",
+		"a.json#2 ok allreduce float sum",
+		"b_reduce.txt ok reduce float sum",
+		"c.log ok unknown float sum",
+		"d.log failed",
+	}
+	wantSkipped := []string{"README", "meta.json"}
+	if err != nil || !slices.Equal(got, want) || !slices.Equal(skipped, wantSkipped) {
 		t.Errorf("got %q, skipped %q, error %v", got, skipped, err)
 	}
-	launches, err = Paths([]string{filepath.Join(dir, "b_reduce.txt")}, Options{Collective: collective.AllReduce})
+
+	reduceLog := filepath.Join(dir, "b_reduce.txt")
+	launches, err = Paths([]string{reduceLog}, Options{Collective: collective.AllReduce})
 	if err != nil || launches[0].Results[0].Collective != "allreduce" {
-		t.Errorf("the option does not outrank the file's name (error: %v)", err)
+		t.Errorf("the option must override the file's name (error: %v)", err)
 	}
 }
 
 func TestBadInput(t *testing.T) {
-	edit := func(old, replacement string) string { return strings.Replace(bareResult, old, replacement, 1) }
-	for text, want := range map[string]string{
-		"":                  "neither an ncclbench result nor",
-		bareResult[:100]:    "cut short",
-		bareResult + "\n{}": "document 2",
-		edit(`"format": 1`, `"format": 2, "ranks": 7`): "has format 2, and this ncclbench reads format 1",
-		edit(`"format": 1,`, ``):                       `"format" must be 1`,
-		edit(`"status": "ok",`, ``):                    `"status" is ""`,
-		edit(`18.5`, `18,5`):                           "line 4: damaged JSON",
-		edit(`18.5`, `"18.5"`):                         `time_us" cannot hold a JSON string`,
-		edit(`"time_us": 18.5,`, ``):                   `damaged row 1 of "results": "time_us"`,
-		edit(`"bytes": 1024,`, ``):                     `"bytes" is missing`,
-		edit(`"ok"}`, `"fine"}`):                       `"check" is "fine"`,
-		edit(`"out-of-place"`, `"out"`):                `"placement" is "out"`,
+	edit := func(old, replacement string) string {
+		return strings.Replace(minimalResult, old, replacement, 1)
+	}
+	for _, test := range []struct{ text, want string }{
+		{"", "neither an ncclbench result nor"},
+		{minimalResult[:100], "cut short"},
+		{minimalResult + "\n{}", "document 2"},
+		{
+			edit(`"format": 1`, `"format": 2, "ranks": 7`),
+			"has format 2, and this ncclbench reads format 1",
+		},
+		{edit(`"format": 1,`, ``), `"format" must be 1`},
+		{edit(`"status": "ok",`, ``), `"status" is ""`},
+		{edit(`18.5`, `18,5`), "line 4: damaged JSON"},
+		{edit(`18.5`, `"18.5"`), `time_us" cannot be a JSON string`},
+		{edit(`"time_us": 18.5,`, ``), `damaged row 1 of "results": "time_us"`},
+		{edit(`"bytes": 1024,`, ``), `"bytes" is missing`},
+		{edit(`"ok"}`, `"fine"}`), `"check" is "fine"`},
+		{edit(`"out-of-place"`, `"out"`), `"placement" is "out"`},
 	} {
-		path := filepath.Join(folderOf(t, map[string]string{"x": text}), "x")
+		path := filepath.Join(folderOf(t, map[string]string{"x": test.text}), "x")
 		_, err := Paths([]string{path}, Options{})
-		if exit.CodeOf(err) != exit.Usage || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), path) {
-			t.Errorf("got %v, want %q", err, want)
+		if exit.CodeOf(err) != exit.Usage {
+			t.Errorf("got %v, want a usage error with %q", err, test.want)
+			continue
+		}
+		if !strings.HasPrefix(err.Error(), path) || !strings.Contains(err.Error(), test.want) {
+			t.Errorf("got %v, want the path and then %q", err, test.want)
 		}
 	}
 	if _, err := Paths([]string{t.TempDir()}, Options{}); exit.CodeOf(err) != exit.Usage {
@@ -93,6 +121,7 @@ func encodings(text string) []string {
 	return []string{"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), wide}
 }
 
+// checkEncodings checks that text reads the same in every encoding, and returns its runs.
 func checkEncodings(t *testing.T, text string) []*result.Run {
 	t.Helper()
 	want, err := Read(strings.NewReader(text), Options{})
@@ -100,7 +129,8 @@ func checkEncodings(t *testing.T, text string) []*result.Run {
 		t.Fatal(err)
 	}
 	for i, variant := range encodings(text) {
-		if got, err := Read(strings.NewReader(variant), Options{}); err != nil || !reflect.DeepEqual(got, want) {
+		got, err := Read(strings.NewReader(variant), Options{})
+		if err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("encoding %d reads differently (error: %v)", i, err)
 		}
 	}
@@ -108,11 +138,11 @@ func checkEncodings(t *testing.T, text string) []*result.Run {
 }
 
 func TestEncodings(t *testing.T) {
-	checkEncodings(t, bareResult)
-	checkEncodings(t, bareLog)
+	checkEncodings(t, minimalResult)
+	checkEncodings(t, minimalLog)
 }
 
-// fill gives every field under a value something other than its zero.
+// fill sets every saved field, at any depth, to a value that is not zero.
 func fill(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Struct:
@@ -141,19 +171,22 @@ func fill(v reflect.Value) {
 func TestResultFileLosesNothing(t *testing.T) {
 	var run result.Run
 	fill(reflect.ValueOf(&run).Elem())
-	run.Settings, run.Results[0].Placement, run.Results[0].Root = map[string]string{"NCCL_ALGO": "<Ring>"}, result.InPlace, 0
+	run.Settings = map[string]string{"NCCL_ALGO": "<Ring>"}
+	run.Results[0].Placement = result.InPlace
+	run.Results[0].Root = 0 // It must not be mistaken for an absent root.
 	var file bytes.Buffer
 	if err := run.Write(&file); err != nil {
 		t.Fatal(err)
 	}
-	if got, err := Read(&file, Options{}); err != nil || !reflect.DeepEqual(got[0], &run) {
+	got, err := Read(&file, Options{})
+	if err != nil || !reflect.DeepEqual(got[0], &run) {
 		t.Errorf("the run came back changed (error: %v)", err)
 	}
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(bareResult)
-	f.Add(bareLog)
+	f.Add(minimalResult)
+	f.Add(minimalLog)
 	f.Fuzz(func(t *testing.T, text string) {
 		runs, err := Read(strings.NewReader(text), Options{})
 		if (err == nil) == (len(runs) == 0) {
@@ -164,8 +197,12 @@ func FuzzRead(f *testing.F) {
 			if err := run.Write(&file); err != nil {
 				t.Fatal(err)
 			}
-			if again, err := Read(&file, Options{}); err != nil || fmt.Sprint(again[0].Status, len(again[0].Results)) != fmt.Sprint(run.Status, len(run.Results)) {
-				t.Fatalf("what was read does not read back (error: %v)", err)
+			again, err := Read(&file, Options{})
+			if err != nil {
+				t.Fatalf("the saved run cannot be read: %v", err)
+			}
+			if again[0].Status != run.Status || len(again[0].Results) != len(run.Results) {
+				t.Fatal("the saved run has a different status or number of rows")
 			}
 		}
 	})

@@ -11,8 +11,8 @@ import (
 	"ncclbench/internal/collective"
 )
 
-// MakeLinks links each of nccl-tests' program names in a folder to the running
-// binary, and returns their number. It changes nothing if a name is taken by a real file.
+// MakeLinks fills a folder with links to the running binary, one for each program name of
+// nccl-tests, and returns the number of links. It changes nothing if a real file has such a name.
 func MakeLinks(folder string) (int, error) {
 	target, err := os.Executable()
 	if err != nil {
@@ -21,20 +21,23 @@ func MakeLinks(folder string) (int, error) {
 	if err := os.MkdirAll(folder, 0o777); err != nil {
 		return 0, exit.Usagef("%v", err)
 	}
-	// Beside the binary the links are relative, so that the folder can be moved or packed.
-	here, _ := os.Stat(folder)
-	if home, err := os.Stat(filepath.Dir(target)); err == nil && os.SameFile(here, home) {
+	// In the binary's own folder the links are relative, so that the folder can be moved or packed.
+	linkFolder, _ := os.Stat(folder)
+	binaryFolder, err := os.Stat(filepath.Dir(target))
+	if err == nil && os.SameFile(linkFolder, binaryFolder) {
 		target = filepath.Base(target)
 	}
 	var paths []string
 	for _, c := range collective.All {
 		if c.Program != "" {
-			paths = append(paths, filepath.Join(folder, c.Program), filepath.Join(folder, c.Program+"_mpi"))
+			path := filepath.Join(folder, c.Program)
+			paths = append(paths, path, path+"_mpi")
 		}
 	}
 	for _, path := range paths {
 		if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSymlink == 0 {
-			return 0, exit.Usagef("%s exists and is not a link; move it away, or choose another folder", path)
+			return 0, exit.Usagef(
+				"%s exists and is not a link; move it away, or choose another folder", path)
 		}
 	}
 	for _, path := range paths {

@@ -11,14 +11,25 @@ import (
 )
 
 var (
-	bannerLine = regexp.MustCompile(`^(nccl-tests|ncclbench) version (\S+)(?:.* nccl-library=(\d+))?`)
-	rankLine   = regexp.MustCompile(`^Rank +(\d{1,9})(?: +Group +(-?\d{1,9}))?(?: +Pid +(\d{1,9}))? +(?:on(?: +(\S+))?|uses) +device +(\d{1,9}) +\[([^\]]*)\] *(.*)`)
-	parameter  = regexp.MustCompile(`(warmup iters|agg iters|\w+):? +(\d+)(?:\((\w+)\))?`)
+	// The groups of bannerLine are the tool, its version and NCCL's version number.
+	bannerLine = regexp.MustCompile(
+		`^(nccl-tests|ncclbench) version (\S+)(?:.* nccl-library=(\d+))?`)
+
+	rankLine = regexp.MustCompile(`^Rank +(?P<rank>\d{1,9})` +
+		`(?: +Group +(?P<group>-?\d{1,9}))?` +
+		`(?: +Pid +(?P<pid>\d{1,9}))?` +
+		` +(?:on(?: +(?P<host>\S+))?|uses)` +
+		` +device +(?P<device>\d{1,9})` +
+		` +\[(?P<pci>[^\]]*)\]` +
+		` *(?P<name>.*)`)
+
+	// The groups of parameter are a name, a value and a unit, as in "step: 2(factor)".
+	parameter = regexp.MustCompile(`(warmup iters|agg iters|\w+):? +(\d+)(?:\((\w+)\))?`)
 )
 
-// readComment reads a line that is not a row, given without its "#", and
-// reports whether it is one of the peer's.
-func (r *logReader) readComment(text string) (known bool, err error) {
+// readComment reads a line that is not a row, given without its "#".
+// It reports whether the line is one that nccl-tests prints.
+func (r *logReader) readComment(text string) (recognized bool, err error) {
 	starts := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
 	_, value, _ := strings.Cut(text, ":")
 	value = strings.TrimSpace(value)
@@ -26,14 +37,14 @@ func (r *logReader) readComment(text string) (known bool, err error) {
 	case bannerLine.MatchString(text):
 		r.readBanner(bannerLine.FindStringSubmatch(text))
 	case starts("Collective test starting:"):
-		r.reach(atProgram)
+		r.enterStage(atProgram)
 		r.run.program = value
 	case starts("Collective test concluded:"):
 		r.run.program = cmp.Or(r.run.program, value)
 	case starts("nThread "):
-		r.reach(atParameters)
+		r.enterStage(atParameters)
 		r.readParameters(text)
-	case starts("Each time is the median"): // from a TextWriter
+	case starts("Each time is the median"): // Only ncclbench prints this.
 		r.run.Method.Statistic = result.Median
 	case starts("Blocking Enabled"):
 		r.run.Method.Blocking = readBlocking(value)
@@ -46,8 +57,12 @@ func (r *logReader) readComment(text string) (known bool, err error) {
 		r.run.Libraries.NCCL.Version = cmp.Or(r.run.Libraries.NCCL.Version, version)
 	case starts("Rank ") && strings.Contains(text, " device "):
 		return true, r.readRank(text)
-	case starts("Out of bounds values"), starts("Avg bus bandwidth"):
-		return true, r.readFooter(starts("Out"), value)
+	case starts("Out of bounds values"):
+		wrongData := strings.Contains(value, "FAILED") || strings.IndexAny(value, "123456789") == 0
+		return true, r.readFooter(wrongData, false)
+	case starts("Avg bus bandwidth"):
+		belowMinBW := strings.Contains(value, "FAILED")
+		return true, r.readFooter(false, belowMinBW)
 	default:
 		return r.readHeader(text), nil
 	}
@@ -55,26 +70,41 @@ func (r *logReader) readComment(text string) (known bool, err error) {
 }
 
 func (r *logReader) readBanner(match []string) {
-	r.reach(atBanner)
-	code, _ := strconv.Atoi(match[3]) // absent in some versions
-	r.run.Tool, r.run.Version, r.run.Libraries.NCCL.Version = match[1], match[2], readVersionCode(code)
+	r.enterStage(atBanner)
+	r.run.Tool = match[1]
+	r.run.Version = match[2]
+	code, _ := strconv.Atoi(match[3]) // Some versions do not print it.
+	r.run.Libraries.NCCL.Version = readVersionCode(code)
 }
 
+// readParameters reads the line that starts with "nThread".
 func (r *logReader) readParameters(text string) {
-	m := &r.run.Method
+	method := &r.run.Method
 	counts := map[string]*int{
-		"nThread": &m.Threads, "nGpus": &m.GPUsPerThread, "warmup iters": &m.Warmups, "iters": &m.Iterations,
-		"agg iters": &m.Aggregate, "validation": &m.Checks, "graph": &m.GraphLaunches,
+		"nThread":      &method.Threads,
+		"nGpus":        &method.GPUsPerThread,
+		"warmup iters": &method.Warmups,
+		"iters":        &method.Iterations,
+		"agg iters":    &method.Aggregate,
+		"validation":   &method.Checks,
+		"graph":        &method.GraphLaunches,
 	}
 	sizes := map[string]*int64{
-		"minBytes": &m.MinBytes, "maxBytes": &m.MaxBytes, "stepfactor": &m.StepFactor, "stepbytes": &m.StepBytes, "unalign": &m.Unalign,
+		"minBytes":   &method.MinBytes,
+		"maxBytes":   &method.MaxBytes,
+		"stepfactor": &method.StepFactor,
+		"stepbytes":  &method.StepBytes,
+		"unalign":    &method.Unalign,
 	}
 	for _, match := range parameter.FindAllStringSubmatch(text, -1) {
-		value, _ := strconv.ParseInt(match[2], 10, 64) // digits, which at worst saturate
-		if name := match[1] + match[3]; counts[name] != nil {
-			*counts[name] = int(value)
-		} else if sizes[name] != nil {
-			*sizes[name] = value
+		nameAndUnit := match[1] + match[3]
+		// The value is all digits. If it is too large, ParseInt returns the largest int64.
+		value, _ := strconv.ParseInt(match[2], 10, 64)
+		if count, ok := counts[nameAndUnit]; ok {
+			*count = int(value)
+		}
+		if size, ok := sizes[nameAndUnit]; ok {
+			*size = value
 		}
 	}
 }
@@ -93,38 +123,45 @@ func (r *logReader) readRank(text string) error {
 	match := rankLine.FindStringSubmatch(text)
 	if match == nil {
 		if r.stage < atParameters || r.stage > atRanks {
-			return nil // another program's
+			return nil // The line is from another program.
 		}
-		return fmt.Errorf("line %d: damaged Rank line: %.120q", r.line, text)
+		return fmt.Errorf("line %d: damaged Rank line: %.120q", r.lineNumber, text)
 	}
-	number := func(i int) int {
-		n, _ := strconv.Atoi(match[i]) // zero where the field is absent
+	field := func(name string) string { return match[rankLine.SubexpIndex(name)] }
+	number := func(name string) int {
+		n, _ := strconv.Atoi(field(name)) // An absent field gives zero.
 		return n
 	}
-	if number(1) == 0 && len(r.run.Ranks) > 0 {
+	rank := result.Rank{
+		Rank:  number("rank"),
+		Group: number("group"),
+		PID:   number("pid"),
+		Host:  field("host"),
+		GPU:   &result.GPU{Index: number("device"), PCI: field("pci"), Name: field("name")},
+	}
+	if rank.Rank == 0 && len(r.run.Ranks) > 0 {
 		r.nextRun()
 	}
-	r.reach(atRanks)
+	r.enterStage(atRanks)
 	r.records++
-	shortName, _, _ := strings.Cut(match[4], ".")
-	r.hosts[match[4]], r.hosts[shortName] = true, true
-	r.run.Ranks = append(r.run.Ranks, result.Rank{
-		Rank: number(1), Group: number(2), PID: number(3), Host: match[4],
-		GPU: &result.GPU{Index: number(5), PCI: match[6], Name: match[7]},
-	})
+	shortName, _, _ := strings.Cut(rank.Host, ".")
+	r.hosts[rank.Host] = true
+	r.hosts[shortName] = true
+	r.run.Ranks = append(r.run.Ranks, rank)
 	return nil
 }
 
-// readHeader reads any of the three lines above a table.
+// readHeader reads any of the three lines above a table: the placements, the column names or
+// the units. It reports whether text is one of them.
 func (r *logReader) readHeader(text string) bool {
 	switch {
 	case strings.HasPrefix(text, "in-place"), strings.HasPrefix(text, "out-of-place"):
 		r.inPlaceOnly = strings.HasPrefix(text, "in-place")
 		return true
-	case strings.HasPrefix(text, "(B)") && r.columns != usualColumns:
-		r.columns.microsPer = 1
+	case strings.HasPrefix(text, "(B)") && r.columns != defaultColumns:
+		r.columns.microsPerUnit = 1
 		if strings.Contains(text, "(ms)") {
-			r.columns.microsPer = 1000
+			r.columns.microsPerUnit = 1000
 		}
 		return true
 	case !strings.Contains(text, "busbw"):
@@ -135,29 +172,27 @@ func (r *logReader) readHeader(text string) bool {
 		return false
 	}
 	if r.inPlaceOnly {
-		layout.first = result.InPlace
+		layout.firstPlacement = result.InPlace
 	}
-	r.reach(atTable)
+	r.enterStage(atTable)
 	r.columns = layout
-	r.run.Method.CPUTime = layout.values[0] == "cputime"
+	r.run.Method.CPUTime = layout.names[0] == "cputime"
 	r.run.Method.Tail = strings.Contains(text, "i_min")
 	r.run.Method.Timestamps = strings.Contains(text, "timestamp")
 	return true
 }
 
-func (r *logReader) readFooter(isCheck bool, value string) error {
-	if r.open != nil {
-		return r.open
+// readFooter records one line of the footer, and the failure that the line reports, if any.
+func (r *logReader) readFooter(wrongData, belowMinBW bool) error {
+	if r.pending != nil {
+		return r.pending
 	}
-	if r.stage == 0 {
-		return nil // a summary quoted without its run
+	if r.stage == notStarted {
+		return nil // The footer was quoted without its run.
 	}
-	r.stage, r.run.finished = atFooter, true
-	failed := strings.Contains(value, "FAILED")
-	if isCheck {
-		r.run.wrongData = r.run.wrongData || failed || strings.IndexAny(value, "123456789") == 0
-	} else {
-		r.run.belowFloor = r.run.belowFloor || failed
-	}
+	r.stage = atFooter
+	r.run.hasFooter = true
+	r.run.wrongData = r.run.wrongData || wrongData
+	r.run.belowMinBW = r.run.belowMinBW || belowMinBW
 	return nil
 }

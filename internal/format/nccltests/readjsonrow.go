@@ -11,6 +11,7 @@ import (
 	"ncclbench/internal/result"
 )
 
+// savedEntry is one element of "results". It matches one line of the text table.
 type savedEntry struct {
 	Size       *int64      `json:"size"`
 	Count      int64       `json:"count"`
@@ -24,7 +25,8 @@ type savedEntry struct {
 	InTail     *savedTail  `json:"in_place_per_iter"`
 }
 
-// savedTiming is kept as words, like a row of the table: the peer writes "nan" for 0/0.
+// savedTiming is one placement's measurements. They are read as words, like a row of the table,
+// because nccl-tests writes the string "nan" for 0/0.
 type savedTiming map[string]any
 
 type savedTail struct {
@@ -33,7 +35,7 @@ type savedTail struct {
 }
 
 // readEntry reads one size. The entry in which a run died may lack its times.
-func (d *draft) readEntry(text json.RawMessage, mayBeOpen bool) error {
+func (d *draft) readEntry(text json.RawMessage, runDiedHere bool) error {
 	var entry savedEntry
 	if err := json.Unmarshal(text, &entry); err != nil {
 		return err
@@ -42,12 +44,15 @@ func (d *draft) readEntry(text json.RawMessage, mayBeOpen bool) error {
 	if err != nil {
 		return fmt.Errorf("%q is not a root", entry.Root)
 	}
-	if entry.Size == nil || *entry.Size < 0 || entry.Out == nil && entry.In == nil && !mayBeOpen {
+	hasSize := entry.Size != nil && *entry.Size >= 0
+	hasTimes := entry.Out != nil || entry.In != nil
+	if !hasSize || !hasTimes && !runDiedHere {
 		return errors.New("it lacks its size or its times")
 	}
 	row := result.Row{Count: entry.Count, Iterations: entry.Iterations, Check: result.Unchecked}
 	row.Bytes = *entry.Size
-	if row.Series, err = readSeries(entry.Type, entry.Op, root); err != nil {
+	row.Series, err = readSeries(entry.Type, entry.Op, root)
+	if err != nil {
 		return err
 	}
 	return errors.Join(
@@ -55,31 +60,44 @@ func (d *draft) readEntry(text json.RawMessage, mayBeOpen bool) error {
 		d.readTiming(row, result.InPlace, entry.In, entry.InTail))
 }
 
-func (d *draft) readTiming(row result.Row, placement result.Placement, timing savedTiming, tail *savedTail) error {
+// readTiming adds the row of one placement, if the entry has that placement.
+func (d *draft) readTiming(
+	row result.Row, placement result.Placement, timing savedTiming, tail *savedTail,
+) error {
 	if timing == nil {
 		return nil
 	}
-	fields := [][2]string{{"time", "time"}, {"alg_bw", "algbw"}, {"bus_bw", "busbw"}, {"nwrong", "#wrong"}}
-	if timing["cpu_time"] != nil {
-		fields[0], d.Method.CPUTime = [2]string{"cpu_time", "cputime"}, true
+	// A field pairs a JSON key with the table's column for the same value.
+	type field struct{ key, column string }
+	fields := []field{
+		{key: "time", column: "time"},
+		{key: "alg_bw", column: "algbw"},
+		{key: "bus_bw", column: "busbw"},
+		{key: "nwrong", column: "#wrong"},
 	}
-	for _, field := range fields {
-		if err := readValue(&row, field[1], asWord(timing[field[0]], "N/A")); err != nil {
+	if timing["cpu_time"] != nil {
+		fields[0] = field{key: "cpu_time", column: "cputime"}
+		d.Method.CPUTime = true
+	}
+	for _, f := range fields {
+		if err := readValue(&row, f.column, asWord(timing[f.key], "N/A")); err != nil {
 			return err
 		}
 	}
 	if tail != nil {
-		tail.Mean, row.Tail, d.Method.Tail = tail.Average, &tail.Tail, true
+		tail.Mean = tail.Average
+		row.Tail = &tail.Tail
+		d.Method.Tail = true
 	}
 	row.Placement = placement
 	d.Results = append(d.Results, row)
 	return nil
 }
 
-// asWord writes a JSON value as the table would have it.
-func asWord(value any, ifNull string) string {
+// asWord writes a JSON value as the table would print it. Null or blank gives ifMissing.
+func asWord(value any, ifMissing string) string {
 	if value == nil {
-		return ifNull
+		return ifMissing
 	}
-	return cmp.Or(strings.TrimSpace(fmt.Sprint(value)), ifNull)
+	return cmp.Or(strings.TrimSpace(fmt.Sprint(value)), ifMissing)
 }

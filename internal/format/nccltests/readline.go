@@ -3,7 +3,6 @@ package nccltests
 import (
 	"bytes"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -13,14 +12,26 @@ const (
 )
 
 var (
-	// mpirun tags each write, so a tag can stand in the middle of a row.
-	streamTag = regexp.MustCompile(`(?:` + ctimeStamp + `)?(?:\[[^\[\]]*\])*<std(?:out|err|diag)>:`)
-	// In order: kubectl --timestamps and container runtimes, kubectl --prefix and MPICH, srun -l and pdsh, Compose.
-	linePrefix = regexp.MustCompile(`^(?:` + isoStamp + `(?: std(?:out|err) [FP])?(?: |$)|\[[^\[\]]*\] ?|\s*[\w.-]+:(?: |$)|[\w.-]+ +\| ?)+`)
-	colorCode  = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
-	// NCCL starts a message with host:pid:tid [device], sometimes after a time.
+	// streamTag is mpirun's tag. mpirun tags each write, so a tag can be in the middle of a row.
+	streamTag = regexp.MustCompile(
+		`(?:` + ctimeStamp + `)?(?:\[[^\[\]]*\])*<std(?:out|err|diag)>:`)
+
+	// linePrefix is any number of the prefixes that launchers and log collectors add.
+	linePrefix = regexp.MustCompile(`^(?:` +
+		isoStamp + `(?: std(?:out|err) [FP])?(?: |$)` + // kubectl --timestamps, container runtimes
+		`|\[[^\[\]]*\] ?` + // kubectl --prefix, MPICH
+		`|\s*[\w.-]+:(?: |$)` + // srun -l, pdsh
+		`|[\w.-]+ +\| ?` + // Docker Compose
+		`)+`)
+
+	colorCode = regexp.MustCompile(`\x1b\[[0-9;]*[A-Za-z]`)
+
+	// debugOrigin is the start of NCCL's debug message: "host:pid:tid [device]", sometimes
+	// after a time. Its one group is the host.
 	debugOrigin = regexp.MustCompile(`(?:\[[^\[\]]*\] )?([^\s:\[\]]*):\d+:\d+ (?:\[-?\d+\])?.*$`)
-	rowValue    = regexp.MustCompile(`^(?:N/A|-?\d+(?:\.\d+)?(?:e[+-]\d\d)?)`)
+
+	// rowValue is a number or N/A at the start of the text.
+	rowValue = regexp.MustCompile(`^(?:N/A|-?\d+(?:\.\d+)?(?:e[+-]\d\d)?)`)
 )
 
 // undecorate removes what launchers and log collectors add to a line.
@@ -34,18 +45,19 @@ func undecorate(line string) string {
 	return strings.TrimSpace(line[len(linePrefix.FindString(line)):])
 }
 
-// cutDebug splits a line at the level of one of NCCL's own messages.
+// cutDebug splits a line around the level of an NCCL debug message, such as " NCCL INFO ".
 func cutDebug(line []byte) (before, message []byte, found bool) {
 	for _, level := range []string{" NCCL INFO ", " NCCL WARN ", " NCCL TRACE ", " NCCL CALL "} {
-		if before, message, found = bytes.Cut(line, []byte(level)); found {
+		before, message, found = bytes.Cut(line, []byte(level))
+		if found {
 			break
 		}
 	}
 	return before, message, found
 }
 
-// hasColumns reports whether text is padded like a part of a table. It spares
-// the millions of plain lines in a debug log every regular expression.
+// hasColumns reports whether text is padded like a part of a table. A debug log has millions of
+// other lines, and this quick test keeps them away from the slow regular expressions.
 func hasColumns(text []byte) bool {
 	for range 3 {
 		_, rest, found := bytes.Cut(text, []byte("  "))
@@ -57,39 +69,53 @@ func hasColumns(text []byte) bool {
 	return true
 }
 
-// mayMatter is false for most lines of other programs, such as the debug output
-// of UCX or libfabric, and is quick to tell.
-func mayMatter(line []byte) bool {
-	for _, sign := range []string{"# ", "#\t", "Test ", "NCCL version", "bounds values", "bus bandwidth"} {
-		if bytes.Contains(line, []byte(sign)) {
+// mayBeOutput is a quick test of whether a line could come from nccl-tests. It is false for most
+// lines of other programs, such as the debug output of UCX or libfabric.
+func mayBeOutput(line []byte) bool {
+	markers := []string{"# ", "#\t", "Test ", "NCCL version", "bounds values", "bus bandwidth"}
+	for _, marker := range markers {
+		if bytes.Contains(line, []byte(marker)) {
 			return true
 		}
 	}
 	numbers := 0
 	for word := range bytes.FieldsSeq(line) {
-		if !slices.ContainsFunc(word, func(b byte) bool { return (b < '0' || b > '9') && b != '.' && b != ',' && b != '-' }) {
+		if looksNumeric(word) {
 			numbers++
 		}
 	}
 	return numbers >= 4 || numbers >= 2 && hasColumns(line)
 }
 
-// beforeDebug returns the part of a row that a message interrupted. No space
-// parts the row's last value from the host's name, which may start with a digit.
-func beforeDebug(text string, hosts map[string]bool) string {
+func looksNumeric(word []byte) bool {
+	for _, b := range word {
+		isDigit := '0' <= b && b <= '9'
+		if !isDigit && b != '.' && b != ',' && b != '-' {
+			return false
+		}
+	}
+	return true
+}
+
+// trimDebugOrigin returns the part of a row that was printed before a debug message interrupted
+// it. There is no space between the row's last value and the host's name, and a host's name may
+// start with a digit. So the hosts from the Rank lines are tried first.
+func trimDebugOrigin(text string, hosts map[string]bool) string {
 	match := debugOrigin.FindStringSubmatchIndex(text)
 	if match == nil {
 		return text
 	}
-	row, joined := text[:match[0]], text[match[2]:match[3]]
-	if match[0] < match[2] { // a time stands between them
+	originStart, hostStart, hostEnd := match[0], match[2], match[3]
+	row := text[:originStart]
+	if originStart < hostStart { // A time separates the row from the host.
 		return row
 	}
+	valueAndHost := text[hostStart:hostEnd]
 	const longestValue = 24
-	for i := range min(len(joined), longestValue) {
-		if hosts[joined[i:]] {
-			return row + joined[:i]
+	for i := range min(len(valueAndHost), longestValue) {
+		if hosts[valueAndHost[i:]] {
+			return row + valueAndHost[:i]
 		}
 	}
-	return row + rowValue.FindString(joined)
+	return row + rowValue.FindString(valueAndHost)
 }

@@ -14,163 +14,207 @@ import (
 	"ncclbench/internal/result"
 )
 
-// errShortRow means that a row is sound so far, and the rest may be on a later line.
+// errShortRow means that a row is valid so far, and the rest may be on a later line.
 var errShortRow = errors.New("it has too few columns")
 
-// columns is the layout of a table.
+// columns is the layout of a table. A line of the table starts with a label: the size, count,
+// type, operation and root. The values follow, starting with the first time column.
 type columns struct {
 	hasRoot bool
-	// values names the columns from the first time on. The first needed of them are
-	// measurements; the rest, such as a timestamp or rccl-tests' algorithm, are free text.
-	values    []string
-	needed    int
-	first     result.Placement
-	microsPer float64
+	// names lists the columns after the label.
+	names []string
+	// required is how many of those columns every line must have. They are the measurements.
+	// The rest, such as a timestamp or rccl-tests' algorithm, are free text.
+	required       int
+	firstPlacement result.Placement
+	// microsPerUnit converts the table's times to microseconds.
+	microsPerUnit float64
 }
 
-var usualColumns = readColumns(strings.Fields("size count type redop root time algbw busbw #wrong time algbw busbw #wrong timestamp"))
+// defaultColumns is the layout of a table that has no header.
+var defaultColumns = readColumns(strings.Fields(
+	"size count type redop root time algbw busbw #wrong time algbw busbw #wrong timestamp"))
 
 func isTimeColumn(name string) bool { return name == "time" || name == "cputime" }
 
-// readColumns returns the layout for a header's words, or nil if they are not the peer's.
+// readColumns returns the layout for a header's words, or nil if the header is not nccl-tests'.
 func readColumns(words []string) *columns {
 	start := slices.IndexFunc(words, isTimeColumn)
-	if start < 3 || words[2] != "type" || len(words) < start+3 || words[start+1] != "algbw" || words[start+2] != "busbw" {
+	if start < 3 || words[2] != "type" {
 		return nil
 	}
-	c := &columns{hasRoot: slices.Contains(words, "root"), values: words[start:], first: result.OutOfPlace, microsPer: 1}
-	if words[0] == "bytes" { // the oldest layout, which has no line of units
-		c.microsPer = 1000
+	names := words[start:]
+	if len(names) < 3 || names[1] != "algbw" || names[2] != "busbw" {
+		return nil
 	}
-	for i, name := range c.values {
+	c := &columns{
+		hasRoot:        slices.Contains(words, "root"),
+		names:          names,
+		firstPlacement: result.OutOfPlace,
+		microsPerUnit:  1,
+	}
+	if words[0] == "bytes" { // The oldest layout uses milliseconds, and has no line of units.
+		c.microsPerUnit = 1000
+	}
+	for i, name := range c.names {
 		if _, measured := valueReaders[name]; measured {
-			c.needed = i + 1
+			c.required = i + 1
 		}
 	}
-	if slices.Contains(c.values, "timestamp") {
-		c.values = append(slices.Clip(c.values), "clock") // a date and a time are two words
+	if slices.Contains(c.names, "timestamp") {
+		// A timestamp is two words: the date and the time of day.
+		c.names = append(slices.Clip(c.names), "clock")
 	}
 	return c
 }
 
-// valueReaders store each measured column.
+// valueReaders maps the name of each measured column to the function that stores its value.
 var valueReaders = map[string]func(row *result.Row, value float64){
-	"time":    func(row *result.Row, value float64) { row.Time = value },
-	"cputime": func(row *result.Row, value float64) { row.Time, row.CPUTime = value, value },
-	"algbw":   func(row *result.Row, value float64) { row.AlgBW = &value },
-	"busbw":   func(row *result.Row, value float64) { row.BusBW = &value },
-	"#wrong":  readWrongCount,
-	"error":   readLargestError,
-	"res":     readLargestError,
-	"delta":   readLargestError,
-	"i_min":   func(row *result.Row, value float64) { tailOf(row).Min = value },
-	"i_max":   func(row *result.Row, value float64) { tailOf(row).Max = value },
-	"i_p99":   func(row *result.Row, value float64) { tailOf(row).P99 = value },
-	"i_cv%":   func(row *result.Row, value float64) { tailOf(row).Stdev = value / 100 * row.Time },
+	"time": func(row *result.Row, value float64) { row.Time = value },
+	"cputime": func(row *result.Row, value float64) {
+		row.Time = value
+		row.CPUTime = value
+	},
+	"algbw":  func(row *result.Row, value float64) { row.AlgBW = &value },
+	"busbw":  func(row *result.Row, value float64) { row.BusBW = &value },
+	"#wrong": readWrongCount,
+	"error":  readLargestError,
+	"res":    readLargestError,
+	"delta":  readLargestError,
+	"i_min":  func(row *result.Row, value float64) { tailOf(row).Min = value },
+	"i_max":  func(row *result.Row, value float64) { tailOf(row).Max = value },
+	"i_p99":  func(row *result.Row, value float64) { tailOf(row).P99 = value },
+	"i_cv%":  func(row *result.Row, value float64) { tailOf(row).Stdev = value / 100 * row.Time },
 }
 
 func readWrongCount(row *result.Row, count float64) {
-	row.Check, row.WrongElements = result.Correct, int64(count)
+	row.WrongElements = int64(count)
+	row.Check = result.Correct
 	if count > 0 {
 		row.Check = result.Wrong
 	}
 }
 
-// readLargestError leaves the verdict to the footer, as the log does not give the tolerance.
+// readLargestError reads the column in which old logs give the largest numerical error.
+// The log does not give the tolerance, so only the footer can say that the data was wrong.
 func readLargestError(row *result.Row, _ float64) { row.Check = result.Correct }
 
+// tailOf returns the row's Tail, and creates it if the row has none.
 func tailOf(row *result.Row) *result.Tail {
 	row.Tail = cmp.Or(row.Tail, &result.Tail{})
 	return row.Tail
 }
 
-// notMeasured is how a TextWriter starts a placement that was not run.
+// notMeasured is the time, algbw and busbw that TextWriter prints for a placement it did not run.
 var notMeasured = []string{"N/A", "N/A", "N/A"}
 
-// rows reads one line of the table, which holds a row for each placement.
-func (c *columns) rows(words []string) ([]result.Row, error) {
-	blank, words, err := c.label(words)
-	switch {
-	case err != nil:
+// readRows reads one line of the table, and returns a row for each placement that was measured.
+func (c *columns) readRows(words []string) ([]result.Row, error) {
+	template, values, err := c.readLabel(words)
+	if err != nil {
 		return nil, err
-	case len(words) > len(c.values):
+	}
+	if len(values) > len(c.names) {
 		return nil, errors.New("it has too many columns")
 	}
 	var rows []result.Row
-	absent := false
-	for i, word := range words[:min(len(words), c.needed)] {
-		if isTimeColumn(c.values[i]) {
-			if absent = slices.Equal(words[i:min(i+3, len(words))], notMeasured); !absent {
-				rows = append(rows, blank)
+	skipPlacement := false
+	for i, word := range values[:min(len(values), c.required)] {
+		if isTimeColumn(c.names[i]) { // Each placement starts with its time.
+			skipPlacement = slices.Equal(values[i:min(i+3, len(values))], notMeasured)
+			if !skipPlacement {
+				rows = append(rows, template)
 			}
-			blank.Placement = result.InPlace
+			template.Placement = result.InPlace
 		}
-		if absent {
+		if skipPlacement {
 			continue
 		}
-		if err := readValue(&rows[len(rows)-1], c.values[i], word); err != nil {
+		if err := readValue(&rows[len(rows)-1], c.names[i], word); err != nil {
 			return nil, err
 		}
 	}
-	if len(words) < c.needed {
+	if len(values) < c.required {
 		return nil, errShortRow
 	}
-	return rows, c.finish(rows, words)
-}
-
-func (c *columns) finish(rows []result.Row, words []string) (err error) {
-	var finished time.Time
-	if at := slices.Index(c.values, "timestamp"); at >= 0 && at < len(words) {
-		stamp := strings.Join(words[at:min(at+2, len(words))], " ")
-		if finished, err = time.Parse(time.DateTime, stamp); err != nil {
-			return fmt.Errorf("%q follows its last column", stamp)
-		}
+	finished, err := c.readTimestamp(values)
+	if err != nil {
+		return nil, err
 	}
 	for i := range rows {
 		if rows[i].AlgBW == nil || rows[i].BusBW == nil {
-			return errors.New("its header lacks a bandwidth column")
+			return nil, errors.New("the table's header has no algbw or no busbw column")
 		}
-		rows[i].Time *= c.microsPer
+		rows[i].Time *= c.microsPerUnit
 		rows[i].Finished = finished
 	}
-	return nil
+	return rows, nil
 }
 
-// label reads the columns that say what was measured, and returns the words after them.
-func (c *columns) label(words []string) (row result.Row, rest []string, err error) {
+// readTimestamp returns the zero time if the line has no timestamp.
+func (c *columns) readTimestamp(values []string) (time.Time, error) {
+	at := slices.Index(c.names, "timestamp")
+	if at < 0 || at >= len(values) {
+		return time.Time{}, nil
+	}
+	text := strings.Join(values[at:min(at+2, len(values))], " ")
+	stamp, err := time.Parse(time.DateTime, text)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("unexpected text %q follows its last column", text)
+	}
+	return stamp, nil
+}
+
+// readLabel reads the columns that say what was measured, and returns the words after them.
+func (c *columns) readLabel(words []string) (row result.Row, rest []string, err error) {
 	if len(words) < 3 {
 		return row, nil, errShortRow
 	}
 	for i, target := range []*int64{&row.Bytes, &row.Count} {
-		if *target, err = strconv.ParseInt(words[i], 10, 64); err != nil || *target < 0 {
+		*target, err = strconv.ParseInt(words[i], 10, 64)
+		if err != nil || *target < 0 {
 			return row, nil, fmt.Errorf("%q is not a whole number", words[i])
 		}
 	}
-	rest, op, root := words[3:], "", result.NoRoot
+	typeName := words[2]
+	rest = words[3:]
+
+	op := ""
 	if len(rest) > 0 && !isValue(rest[0]) {
-		op, rest = rest[0], rest[1:]
+		op = rest[0]
+		rest = rest[1:]
 	}
+	root := result.NoRoot
 	if c.hasRoot && len(rest) > 0 {
-		// The root may be blank, and a time loses its decimals from 10000 up.
-		if n, err := strconv.Atoi(rest[0]); err == nil && n >= result.NoRoot && (n < 10000 || len(rest) != c.needed) {
-			root, rest = n, rest[1:]
+		// The root may be blank, and then the next word is a time. A time is printed without
+		// decimals from 10000 up, so only the number of words tells it from a root.
+		n, err := strconv.Atoi(rest[0])
+		isTime := n >= 10000 && len(rest) == c.required
+		if err == nil && n >= result.NoRoot && !isTime {
+			root = n
+			rest = rest[1:]
 		}
 	}
-	row.Placement, row.Check = c.first, result.Unchecked
-	row.Series, err = readSeries(words[2], op, root)
+	row.Placement = c.firstPlacement
+	row.Check = result.Unchecked
+	row.Series, err = readSeries(typeName, op, root)
 	return row, rest, err
 }
 
+// readValue stores one word in the row. It ignores a column that is not a measurement.
 func readValue(row *result.Row, column, word string) error {
 	store, known := valueReaders[column]
 	isBandwidth := strings.HasSuffix(column, "bw")
-	if !known || word == "N/A" && !isBandwidth && !isTimeColumn(column) {
+	isOptional := !isBandwidth && !isTimeColumn(column)
+	if !known || isOptional && word == "N/A" {
 		return nil
 	}
-	value, err := strconv.ParseFloat(strings.TrimSuffix(word, "*"), 64) // rccl-tests stars an error
 	if isBandwidth && row.Time == 0 {
-		value, err = 0, nil // a division by zero
+		store(row, 0) // The printed bandwidth came from a division by zero.
+		return nil
 	}
+	// rccl-tests marks an error with a star.
+	value, err := strconv.ParseFloat(strings.TrimSuffix(word, "*"), 64)
 	if err != nil || !isMeasurement(value) {
 		return fmt.Errorf("%q is not a value for %s", word, column)
 	}
@@ -178,9 +222,11 @@ func readValue(row *result.Row, column, word string) error {
 	return nil
 }
 
-// isMeasurement bounds a value so that no sum or change of unit can overflow.
+// isMeasurement reports whether a value is in range. The upper limit is low enough that no sum
+// or change of unit can overflow.
 func isMeasurement(value float64) bool { return value >= 0 && value < math.MaxInt64 }
 
+// isValue reports whether a word is a number or N/A.
 func isValue(word string) bool { return word != "" && rowValue.FindString(word) == word }
 
 func countValues(words []string) (n int) {
@@ -192,16 +238,17 @@ func countValues(words []string) (n int) {
 	return n
 }
 
-// startsRow reports whether words are a row, even a damaged one. Inside a table
-// less is asked of them, so that no row is passed over as some other output.
+// startsRow reports whether words are a row, even a damaged one. The test is looser inside a
+// table, so that a damaged row is not mistaken for another program's output and skipped.
 func startsRow(words []string, inTable bool) bool {
 	values := countValues(words)
 	if values < 2 {
 		return false
 	}
 	typeAt := slices.IndexFunc(words, isTypeName)
+	hasSizeCountAndType := typeAt == 2 && countValues(words[:2]) == 2
 	switch {
-	case typeAt == 2 && countValues(words[:2]) == 2:
+	case hasSizeCountAndType:
 		return inTable || values >= 8
 	case !inTable:
 		return false
@@ -212,7 +259,7 @@ func startsRow(words []string, inTable bool) bool {
 }
 
 func isTypeName(word string) bool {
-	if word[0] <= '9' {
+	if word[0] <= '9' { // Most words are numbers, and ParseType is slow.
 		return false
 	}
 	_, err := dtype.ParseType(word)

@@ -17,103 +17,152 @@ const jsonVersion = 3
 
 type object = map[string]any
 
-// WriteJSON writes a run as nccl-tests' -J would. In place of the whole
-// environment it lists the settings that affect speed. Like nccl-tests, it writes booleans as strings.
+// WriteJSON writes a run as nccl-tests' -J would. Like nccl-tests, it writes booleans as strings.
+// Unlike nccl-tests, it lists only the settings that affect speed, not the whole environment.
 func WriteJSON(w io.Writer, run *result.Run) error {
 	env := []string{}
 	for _, name := range slices.Sorted(maps.Keys(run.Settings)) {
 		env = append(env, name+"="+run.Settings[name])
 	}
-	results, mean, wrong := []object{}, result.NewMeanBusBW(run.Method.Across), 0
+	results := []object{}
+	mean := result.NewMeanBusBW(run.Method.Across)
 	for _, line := range result.MergedLines(run.Results, run.Method.Across) {
 		results = append(results, jsonLine(run.Method, line))
 		mean.AddLine(line)
 	}
+	wrongRows := 0
 	for _, row := range run.Results {
 		if row.Check == result.Wrong {
-			wrong++
+			wrongRows++
 		}
 	}
+	ended := run.Started.Add(time.Duration(run.Seconds * float64(time.Second)))
 	document := object{
-		"version": jsonVersion, "generator": "ncclbench " + run.Version, "args": run.Args, "env": env,
+		"version":      jsonVersion,
+		"generator":    "ncclbench " + run.Version,
+		"args":         run.Args,
+		"env":          env,
 		"start_time":   run.Started.Format(time.DateTime),
-		"end_time":     run.Started.Add(time.Duration(run.Seconds * float64(time.Second))).Format(time.DateTime),
-		"nccl_version": versionCode(run.Libraries.NCCL.Version), "config": jsonConfig(run), "results": results,
-		"errors": []string{run.Reason},
+		"end_time":     ended.Format(time.DateTime),
+		"nccl_version": versionCode(run.Libraries.NCCL.Version),
+		"config":       jsonConfig(run),
+		"results":      results,
+		"errors":       []string{run.Reason},
 	}
-	if ranToItsEnd(run) {
-		reached := "unchecked"
-		if floor := run.Method.MinMeanBusBW; floor > 0 {
-			reached = strconv.FormatBool(mean.Reaches(floor))
+	if hasAllRows(run) {
+		fastEnough := "unchecked"
+		if minimum := run.Method.MinMeanBusBW; minimum > 0 {
+			fastEnough = strconv.FormatBool(mean.Reaches(minimum))
 		}
-		document["out_of_bounds"] = object{"count": wrong, "okay": strconv.FormatBool(wrong == 0)}
-		document["average_bus_bandwidth"] = object{"bandwidth": mean.Value(), "okay": reached}
+		document["out_of_bounds"] = object{
+			"count": wrongRows,
+			"okay":  strconv.FormatBool(wrongRows == 0),
+		}
+		document["average_bus_bandwidth"] = object{
+			"bandwidth": mean.Value(),
+			"okay":      fastEnough,
+		}
 	}
 	return json.NewEncoder(w).Encode(document)
 }
 
 func jsonConfig(run *result.Run) object {
-	m := run.Method
+	method := run.Method
 	devices := []object{}
 	for _, rank := range run.Ranks {
 		index, pci, name := deviceOf(rank)
 		devices = append(devices, object{
-			"rank": rank.Rank, "group": rank.Group, "pid": rank.PID, "hostname": rank.Host,
-			"device": index, "device_hex": pci, "device_info": name,
+			"rank":        rank.Rank,
+			"group":       rank.Group,
+			"pid":         rank.PID,
+			"hostname":    rank.Host,
+			"device":      index,
+			"device_hex":  pci,
+			"device_info": name,
 		})
 	}
 	config := object{
-		"nthreads": m.Threads, "ngpus": m.GPUsPerThread, "minimum_bytes": m.MinBytes, "maximum_bytes": m.MaxBytes,
-		"warmup_iters": m.Warmups, "iterations": m.Iterations, "aggregated_iterations": m.Aggregate,
-		"validation": m.Checks, "graph": m.GraphLaunches, "per_iter_skip": m.TailSkip, "devices": devices,
-		"blocking_collectives": strconv.FormatBool(m.Blocking != result.NonBlocking),
-		"per_iter_timing":      strconv.FormatBool(m.Tail), "parallel_init": strconv.FormatBool(m.ParallelInit),
+		"nthreads":              method.Threads,
+		"ngpus":                 method.GPUsPerThread,
+		"minimum_bytes":         method.MinBytes,
+		"maximum_bytes":         method.MaxBytes,
+		"warmup_iters":          method.Warmups,
+		"iterations":            method.Iterations,
+		"aggregated_iterations": method.Aggregate,
+		"validation":            method.Checks,
+		"graph":                 method.GraphLaunches,
+		"per_iter_skip":         method.TailSkip,
+		"devices":               devices,
+		"blocking_collectives":  strconv.FormatBool(method.Blocking != result.NonBlocking),
+		"per_iter_timing":       strconv.FormatBool(method.Tail),
+		"parallel_init":         strconv.FormatBool(method.ParallelInit),
 	}
-	if m.StepFactor > 1 {
-		config["step_factor"] = m.StepFactor
+	if method.StepFactor > 1 {
+		config["step_factor"] = method.StepFactor
 	} else {
-		config["step_bytes"] = m.StepBytes
+		config["step_bytes"] = method.StepBytes
 	}
 	return config
 }
 
-func jsonLine(m result.Method, line result.Line) object {
+func jsonLine(method result.Method, line result.Line) object {
 	first := line.First()
 	entry := object{
-		"size": first.Bytes, "count": first.Count, "type": first.Type, "redop": redopColumn(first),
-		"root": fmt.Sprintf("%6d", first.Root), "actual_iterations": first.Iterations, "experiment_name": "",
+		"size":              first.Bytes,
+		"count":             first.Count,
+		"type":              first.Type,
+		"redop":             redopColumn(first),
+		"root":              fmt.Sprintf("%6d", first.Root),
+		"actual_iterations": first.Iterations,
+		"experiment_name":   "",
 	}
 	for key, row := range map[string]*result.Row{"out_of_place": line.Out, "in_place": line.In} {
-		if entry[key] = nil; row == nil {
+		if row == nil {
+			entry[key] = nil
 			continue
 		}
-		alg, bus := row.Bandwidths()
-		timing := object{"time": row.Time, "alg_bw": alg, "bus_bw": bus, "nwrong": row.WrongElements}
-		if m.CPUTime {
-			delete(timing, "time")
-			timing["cpu_time"] = row.CPUTime
-		}
-		if row.Check == result.Unchecked {
-			timing["nwrong"] = nil
-		}
-		if entry[key] = timing; row.Tail != nil {
-			entry[key+"_per_iter"] = jsonTail(m, row.Tail)
+		entry[key] = jsonTiming(method, row)
+		if row.Tail != nil {
+			entry[key+"_per_iter"] = jsonTail(method, row.Tail)
 		}
 	}
 	return entry
 }
 
-func jsonTail(m result.Method, tail *result.Tail) object {
+func jsonTiming(method result.Method, row *result.Row) object {
+	alg, bus := row.Bandwidths()
+	timing := object{"alg_bw": alg, "bus_bw": bus, "nwrong": row.WrongElements}
+	if method.CPUTime {
+		timing["cpu_time"] = row.CPUTime
+	} else {
+		timing["time"] = row.Time
+	}
+	if row.Check == result.Unchecked {
+		timing["nwrong"] = nil
+	}
+	return timing
+}
+
+func jsonTail(method result.Method, tail *result.Tail) object {
 	summary := object{
-		"skipped_iterations": m.TailSkip, "min_us": tail.Min, "max_us": tail.Max, "avg_us": tail.Mean, "p50_us": tail.P50,
-		"p95_us": tail.P95, "p99_us": tail.P99, "stdev_us": tail.Stdev, "cv_pct": variation(tail), "times_us": tail.Times,
+		"skipped_iterations": method.TailSkip,
+		"min_us":             tail.Min,
+		"max_us":             tail.Max,
+		"avg_us":             tail.Mean,
+		"p50_us":             tail.P50,
+		"p95_us":             tail.P95,
+		"p99_us":             tail.P99,
+		"stdev_us":           tail.Stdev,
+		"cv_pct":             variation(tail),
+		"times_us":           tail.Times,
 	}
-	var processes [][]float32
-	for ranks := range slices.Chunk(tail.RankTimes, max(1, m.Threads*m.GPUsPerThread)) {
-		processes = append(processes, result.SlowestOfEach(ranks))
+	ranksPerProcess := max(1, method.Threads*method.GPUsPerThread)
+	var processTimes [][]float32
+	for rankTimes := range slices.Chunk(tail.RankTimes, ranksPerProcess) {
+		processTimes = append(processTimes, result.SlowestOfEach(rankTimes))
 	}
-	if len(processes) > 1 {
-		summary["per_process_max_times_us"] = processes
+	if len(processTimes) > 1 {
+		summary["per_process_max_times_us"] = processTimes
 	}
 	return summary
 }

@@ -14,24 +14,25 @@ import (
 	"ncclbench/internal/result"
 )
 
-// TextWriter prints a run as nccl-tests would, with a header and a footer around each collective.
+// TextWriter prints a run as nccl-tests would. Each collective gets a section: a header, a table
+// and a footer.
 //
-// Scripts scrape this output with loose patterns. No line of ours may start
-// with a digit, or hold "bandwidth", " on ", "FAILED" or "out-of-place".
+// Scripts scrape this output with loose patterns. So a line that nccl-tests does not print must
+// not start with a digit, and must not contain "bandwidth", " on ", "FAILED" or "out-of-place".
 type TextWriter struct {
-	w   io.Writer
-	out bytes.Buffer
+	w      io.Writer
+	buffer bytes.Buffer
 
-	// collective is that of the open section, and the rest is what its footer needs.
+	// These fields describe the current section, for its footer.
 	collective string
 	mean       *result.MeanBusBW
-	wrong      int
+	wrongRows  int
 }
 
 // NewTextWriter returns a writer that has the methods of a result.View.
 func NewTextWriter(w io.Writer) *TextWriter { return &TextWriter{w: w} }
 
-// Begin does nothing: a section's header names its collective, which its first row gives.
+// Begin does nothing. A header names its collective, which is not known until the first row.
 func (*TextWriter) Begin(*result.Run) error { return nil }
 
 // Rows prints one line for each size.
@@ -51,118 +52,176 @@ func (t *TextWriter) End(run *result.Run) error {
 	if t.collective == "" && run.Method.Threads > 0 {
 		t.header(run, "collective")
 	}
-	t.footer(run, ranToItsEnd(run))
+	t.footer(run, hasAllRows(run))
 	return t.flush()
 }
 
-func (t *TextWriter) printf(format string, args ...any) { fmt.Fprintf(&t.out, format, args...) }
+func (t *TextWriter) printf(format string, args ...any) { fmt.Fprintf(&t.buffer, format, args...) }
 
 func (t *TextWriter) flush() error {
-	_, err := t.out.WriteTo(t.w)
+	_, err := t.buffer.WriteTo(t.w)
 	return err
 }
 
-// oneWord keeps a name from a file, or from the environment, from adding fields or lines.
+// oneWord replaces white space with underscores, so that a name from a file or from the
+// environment cannot add fields or lines to the output.
 func oneWord(text string) string { return strings.Join(strings.Fields(text), "_") }
 
+// header starts the section of a collective.
 func (t *TextWriter) header(run *result.Run, collective string) {
-	t.collective, t.mean, t.wrong = collective, result.NewMeanBusBW(run.Method.Across), 0
-	m := run.Method
+	t.collective = collective
+	t.mean = result.NewMeanBusBW(run.Method.Across)
+	t.wrongRows = 0
+
 	t.printf("# %s version %s nccl-library=%d backend=%s\n",
-		oneWord(cmp.Or(run.Tool, "ncclbench")), oneWord(cmp.Or(run.Version, "unknown")), versionCode(run.Libraries.NCCL.Version), oneWord(run.Backend))
+		oneWord(cmp.Or(run.Tool, "ncclbench")),
+		oneWord(cmp.Or(run.Version, "unknown")),
+		versionCode(run.Libraries.NCCL.Version),
+		oneWord(run.Backend))
 	t.printf("# Collective test starting: %s\n", oneWord(programFor(run, collective)))
+	t.parameters(run.Method)
+	t.remarks(run)
+	t.devices(run.Ranks)
+	t.columnHeads(run.Method)
+}
+
+func (t *TextWriter) parameters(m result.Method) {
 	step := fmt.Sprintf("%d(bytes)", m.StepBytes)
 	if m.StepFactor > 1 {
 		step = fmt.Sprintf("%d(factor)", m.StepFactor)
 	}
-	t.printf("# nThread %d nGpus %d minBytes %d maxBytes %d step: %s warmup iters: %d iters: %d agg iters: %d validation: %d graph: %d unalign: %d\n",
-		m.Threads, m.GPUsPerThread, m.MinBytes, m.MaxBytes, step, m.Warmups, m.Iterations, m.Aggregate, m.Checks, m.GraphLaunches, m.Unalign)
-	for _, remark := range []struct {
-		holds bool
-		text  string
-	}{
-		{m.Statistic == result.Median, "Each time is the median of batches whose length adapts, so iters is 0"},
-		{m.Blocking == result.WaitAndBarrier, "Blocking Enabled: a wait and barrier follow each inner iteration"},
-		{m.Blocking == result.WaitOnly, "Blocking Enabled: a wait follows each inner iteration, with no barrier"},
-		{m.Blocking == result.UntimedBarrier, "Blocking Enabled: a wait and barrier follow each outer iteration; the barrier is not timed"},
-		{run.SharedGPU, "Ranks share a GPU, so these figures describe no interconnect"},
-		{len(run.Ranks) == 1, "With one rank, nothing is communicated"},
-	} {
-		if remark.holds {
-			t.printf("# %s\n", remark.text)
-		}
-	}
-	t.printf("#\n# Using devices\n")
-	for _, rank := range run.Ranks {
-		index, pci, name := deviceOf(rank)
-		t.printf("#  Rank %2d Group %2d Pid %6d on %10s device %2d [%s] %s\n",
-			rank.Rank, rank.Group, rank.PID, oneWord(rank.Host), index, oneWord(pci), strings.Join(strings.Fields(name), " "))
-	}
-	t.columnHeads(m)
+	t.printf("# nThread %d nGpus %d minBytes %d maxBytes %d step: %s",
+		m.Threads, m.GPUsPerThread, m.MinBytes, m.MaxBytes, step)
+	t.printf(" warmup iters: %d iters: %d agg iters: %d validation: %d graph: %d unalign: %d\n",
+		m.Warmups, m.Iterations, m.Aggregate, m.Checks, m.GraphLaunches, m.Unalign)
 }
 
-func (t *TextWriter) columnHeads(m result.Method) {
-	const front, placement, tail = "# %10s  %12s  %8s  %6s  %6s", "  %7s  %6s  %6s  %6s", "  %7s  %7s  %7s  %7s"
+// remarks prints the lines that qualify the figures. ReadLog recognizes some by their words.
+func (t *TextWriter) remarks(run *result.Run) {
+	if run.Method.Statistic == result.Median {
+		t.printf("# Each time is the median of batches whose length adapts, so iters is 0\n")
+	}
+	switch run.Method.Blocking {
+	case result.WaitAndBarrier:
+		t.printf("# Blocking Enabled: a wait and barrier follow each inner iteration\n")
+	case result.WaitOnly:
+		t.printf("# Blocking Enabled: a wait follows each inner iteration, with no barrier\n")
+	case result.UntimedBarrier:
+		t.printf("# Blocking Enabled: a wait and barrier follow each outer iteration; " +
+			"the barrier is not timed\n")
+	}
+	if run.SharedGPU {
+		t.printf("# Ranks share a GPU, so these figures describe no interconnect\n")
+	}
+	if len(run.Ranks) == 1 {
+		t.printf("# With one rank, nothing is communicated\n")
+	}
+}
+
+func (t *TextWriter) devices(ranks []result.Rank) {
+	t.printf("#\n# Using devices\n")
+	for _, rank := range ranks {
+		index, pci, name := deviceOf(rank)
+		nameOnOneLine := strings.Join(strings.Fields(name), " ")
+		t.printf("#  Rank %2d Group %2d Pid %6d on %10s device %2d [%s] %s\n",
+			rank.Rank, rank.Group, rank.PID, oneWord(rank.Host), index, oneWord(pci), nameOnOneLine)
+	}
+}
+
+// The columns of one placement, and the columns that the per-iteration statistics add to them.
+const (
+	placementFormat = "  %7s  %6s  %6s  %6s"
+	tailFormat      = "  %7s  %7s  %7s  %7s"
+)
+
+// columnHeads prints the three lines above the table: placements, column names and units.
+func (t *TextWriter) columnHeads(method result.Method) {
+	const labelFormat = "# %10s  %12s  %8s  %6s  %6s"
 	timeName := "time"
-	if m.CPUTime {
+	if method.CPUTime {
 		timeName = "cputime"
 	}
-	names, measures := fmt.Sprintf(placement, timeName, "algbw", "busbw", "#wrong"), fmt.Sprintf(placement, "(us)", "(GB/s)", "(GB/s)", "")
-	if m.Tail {
-		names += fmt.Sprintf(tail, "i_min", "i_max", "i_p99", "i_cv%")
-		measures += fmt.Sprintf(tail, "(us)", "(us)", "(us)", "(%)")
+	names := fmt.Sprintf(placementFormat, timeName, "algbw", "busbw", "#wrong")
+	unitNames := fmt.Sprintf(placementFormat, "(us)", "(GB/s)", "(GB/s)", "")
+	if method.Tail {
+		names += fmt.Sprintf(tailFormat, "i_min", "i_max", "i_p99", "i_cv%")
+		unitNames += fmt.Sprintf(tailFormat, "(us)", "(us)", "(us)", "(%)")
 	}
-	var stampName, stampForm string
-	if m.Timestamps {
-		stampName, stampForm = fmt.Sprintf("%19s", "timestamp"), "  %Y-%m-%d %H:%M:%S"
+	var stampName, stampUnit string
+	if method.Timestamps {
+		stampName = fmt.Sprintf("%19s", "timestamp")
+		stampUnit = "  %Y-%m-%d %H:%M:%S"
 	}
-	t.printf("#\n"+front+"%23s%*s          \n", "", "", "", "", "", "out-of-place", len(names)-2, "in-place")
-	t.printf(front+"%s%s %s\n", "size", "count", "type", "redop", "root", names, names, stampName)
-	t.printf(front+"%s%s %s\n", "(B)", "(elements)", "", "", "", measures, measures, stampForm)
+	t.printf("#\n")
+	t.printf(labelFormat, "", "", "", "", "")
+	t.printf("%23s%*s          \n", "out-of-place", len(names)-2, "in-place")
+	t.printf(labelFormat, "size", "count", "type", "redop", "root")
+	t.printf("%s%s %s\n", names, names, stampName)
+	t.printf(labelFormat, "(B)", "(elements)", "", "", "")
+	t.printf("%s%s %s\n", unitNames, unitNames, stampUnit)
 }
 
-func (t *TextWriter) line(m result.Method, line result.Line) {
+func (t *TextWriter) line(method result.Method, line result.Line) {
 	first := line.First()
 	t.mean.AddLine(line)
-	t.printf(" %11d  %12d  %8s  %6s  %6d", first.Bytes, first.Count, oneWord(first.Type), oneWord(redopColumn(first)), first.Root)
-	t.placement(m, line.Out)
-	t.placement(m, line.In)
-	if m.Timestamps {
+	t.printf(" %11d  %12d  %8s  %6s  %6d",
+		first.Bytes, first.Count, oneWord(first.Type), oneWord(redopColumn(first)), first.Root)
+	t.placement(method, line.Out)
+	t.placement(method, line.In)
+	if method.Timestamps {
 		t.printf("%21s", first.Finished.Format(time.DateTime))
 	}
 	t.printf("\n")
 	if first.RankBytes != nil {
-		t.printf("# NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY: nranks=%d time_usec=%.2f\n", len(first.RankBytes), first.Time)
-	}
-	for rank, bytes := range first.RankBytes {
-		alg := float64(max(bytes[0], bytes[1])) / first.Time / 1e3
-		t.printf("#   rank=%d send_bytes=%d recv_bytes=%d alg_bw=%.2f bus_bw=%.2f\n",
-			rank, bytes[0], bytes[1], alg, alg*(1-1/float64(len(first.RankBytes))))
+		t.rankSummary(first)
 	}
 }
 
-func (t *TextWriter) placement(m result.Method, row *result.Row) {
+// rankSummary prints what each rank sent and received in an alltoallv.
+func (t *TextWriter) rankSummary(row *result.Row) {
+	ranks := len(row.RankBytes)
+	t.printf("# NCCL_TESTS_ALLTOALLV_PRINT_SUMMARY: nranks=%d time_usec=%.2f\n", ranks, row.Time)
+	for rank, bytes := range row.RankBytes {
+		sent, received := bytes[0], bytes[1]
+		alg := float64(max(sent, received)) / row.Time / 1e3
+		bus := alg * (1 - 1/float64(ranks))
+		t.printf("#   rank=%d send_bytes=%d recv_bytes=%d alg_bw=%.2f bus_bw=%.2f\n",
+			rank, sent, received, alg, bus)
+	}
+}
+
+// placement prints the columns of one placement. row is nil if the placement was not run.
+func (t *TextWriter) placement(method result.Method, row *result.Row) {
 	const unknown = "N/A"
-	cells, tail := []any{unknown, unknown, unknown, unknown}, []any{unknown, unknown, unknown, unknown}
+	cells := []any{unknown, unknown, unknown, unknown}
+	tailCells := []any{unknown, unknown, unknown, unknown}
 	if row != nil {
-		alg, bus := row.Bandwidths()
-		cells = []any{fitted(row.Time, 7), fitted(alg, 6), fitted(bus, 6), unknown}
-		if m.CPUTime {
-			cells[0] = fitted(cmp.Or(row.CPUTime, row.Time), 7)
+		micros := row.Time
+		if method.CPUTime {
+			micros = cmp.Or(row.CPUTime, row.Time)
 		}
+		wrong := unknown
 		switch row.Check {
 		case result.Wrong:
-			cells[3], t.wrong = strconv.FormatInt(max(1, row.WrongElements), 10), t.wrong+1
+			wrong = strconv.FormatInt(max(1, row.WrongElements), 10)
+			t.wrongRows++
 		case result.Correct:
-			cells[3] = "0"
+			wrong = "0"
 		}
-		if s := row.Tail; s != nil {
-			tail = []any{fitted(s.Min, 7), fitted(s.Max, 7), fitted(s.P99, 7), fitted(variation(s), 7)}
+		alg, bus := row.Bandwidths()
+		cells = []any{fitted(micros, 7), fitted(alg, 6), fitted(bus, 6), wrong}
+		if tail := row.Tail; tail != nil {
+			tailCells = []any{
+				fitted(tail.Min, 7),
+				fitted(tail.Max, 7),
+				fitted(tail.P99, 7),
+				fitted(variation(tail), 7),
+			}
 		}
 	}
-	t.printf("  %7s  %6s  %6s  %6s", cells...)
-	if m.Tail {
-		t.printf("  %7s  %7s  %7s  %7s", tail...)
+	t.printf(placementFormat, cells...)
+	if method.Tail {
+		t.printf(tailFormat, tailCells...)
 	}
 }
 
@@ -174,16 +233,26 @@ func variation(tail *result.Tail) float64 {
 	return 100 * tail.Stdev / tail.Mean
 }
 
-// fitted drops decimals to fit a width, and overflows it rather than use an exponent.
+// fitted formats a value with up to two decimals, and drops decimals to fit the width.
+// A value that still does not fit runs over, because scripts cannot read an exponent.
 func fitted(value float64, width int) string {
 	for decimals := 2; ; decimals-- {
-		if text := strconv.FormatFloat(value, 'f', decimals, 64); len(text) <= width || decimals == 0 {
+		text := strconv.FormatFloat(value, 'f', decimals, 64)
+		if len(text) <= width || decimals == 0 {
 			return text
 		}
 	}
 }
 
-// footer closes the open section. One that was cut short gets no verdict, which a script would take for a pass.
+func verdictWord(passed bool) string {
+	if passed {
+		return "OK"
+	}
+	return "FAILED"
+}
+
+// footer ends the current section. A section that was cut short gets no verdict lines,
+// because a script would take them for a pass.
 func (t *TextWriter) footer(run *result.Run, complete bool) {
 	if t.collective == "" {
 		return
@@ -192,25 +261,28 @@ func (t *TextWriter) footer(run *result.Run, complete bool) {
 		t.printf("# The run was cut short, with status %s\n", oneWord(string(run.Status)))
 		return
 	}
-	verdicts := map[bool]string{true: "OK", false: "FAILED"}
-	var floorVerdict string
-	if floor := run.Method.MinMeanBusBW; floor > 0 {
-		floorVerdict = verdicts[t.mean.Reaches(floor)]
+	var bandwidthVerdict string
+	if minimum := run.Method.MinMeanBusBW; minimum > 0 {
+		bandwidthVerdict = verdictWord(t.mean.Reaches(minimum))
 	}
 	mean := t.mean.Value()
 	decimals := 0
 	if mean > 0 {
 		decimals = max(0, 5-int(math.Floor(math.Log10(mean)))) // six digits in all
 	}
-	t.printf("# Out of bounds values : %d %s\n", t.wrong, verdicts[t.wrong == 0])
-	t.printf("# Avg bus bandwidth    : %.*f %s\n", decimals, mean, floorVerdict)
+	t.printf("# Out of bounds values : %d %s\n", t.wrongRows, verdictWord(t.wrongRows == 0))
+	t.printf("# Avg bus bandwidth    : %.*f %s\n", decimals, mean, bandwidthVerdict)
 	if run.Method.Checks == 0 {
 		t.printf("# Nothing was checked (-c 0)\n")
 	}
 	t.printf("#\n# Collective test concluded: %s\n", oneWord(programFor(run, t.collective)))
-	if m := run.Memory; m != nil {
-		t.printf("# GPU memory usage     : Initialization %s | User-Allocated %s | Collective %s | Total  %s\n",
-			memoryText(m.Communicator), memoryText(m.Buffers), memoryText(m.Collectives), memoryText(m.Communicator+m.Buffers+m.Collectives))
+	if memory := run.Memory; memory != nil {
+		t.printf("# GPU memory usage     : "+
+			"Initialization %s | User-Allocated %s | Collective %s | Total  %s\n",
+			memoryText(memory.Communicator),
+			memoryText(memory.Buffers),
+			memoryText(memory.Collectives),
+			memoryText(memory.Communicator+memory.Buffers+memory.Collectives))
 	}
 	t.printf("#\n\n")
 }

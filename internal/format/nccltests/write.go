@@ -20,7 +20,8 @@ func programFor(run *result.Run, name string) string {
 	return name + "_perf"
 }
 
-// redopColumn follows two habits of nccl-tests that scripts have grown around.
+// redopColumn returns the text of the redop column. nccl-tests leaves it blank for hypercube and
+// prints "sum" for sendrecv, and scripts rely on both.
 func redopColumn(row *result.Row) string {
 	switch row.Collective {
 	case collective.Hypercube.Name:
@@ -31,8 +32,8 @@ func redopColumn(row *result.Row) string {
 	return row.Op
 }
 
-// ranToItsEnd reports whether the run has all its rows, whatever their verdict.
-func ranToItsEnd(run *result.Run) bool {
+// hasAllRows reports whether the run has all its rows, whatever their verdict.
+func hasAllRows(run *result.Run) bool {
 	return run.Status == result.OK || run.Finished() && len(run.Results) > 0
 }
 
@@ -43,10 +44,13 @@ func versionCode(version string) int {
 	return 10000*major + 100*minor + patch
 }
 
+// hostMemoryName is the device name of a rank that has no GPU.
+const hostMemoryName = "host memory"
+
 // deviceOf describes a rank's device in the words of a Rank line.
 func deviceOf(rank result.Rank) (index int, pci, name string) {
 	if rank.GPU == nil {
-		return 0, "0000:00:00", "host memory"
+		return 0, "0000:00:00", hostMemoryName
 	}
 	pci, _, _ = strings.Cut(rank.GPU.PCI, ".")
 	return rank.GPU.Index, pci, rank.GPU.Name
