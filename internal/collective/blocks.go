@@ -1,22 +1,28 @@
 package collective
 
-// Block is a run of elements in a rank's buffer, with who gives it and who gets it.
+// Block is a range of elements in a rank's buffer, with its source and its destination.
 type Block struct {
 	From, To      int // ranks, or Everyone
 	Offset, Count int64
 }
 
-// A side lists the blocks of one rank's input or output, in buffer order.
-type side func(s *Shape, rank int, add func(from, to int))
+// A blockList calls add for each block of one rank's input or output, in buffer order.
+type blockList func(s *Shape, rank int, add func(from, to int))
 
-func shared(_ *Shape, rank int, add func(from, to int))       { add(rank, Everyone) }
-func sharedByRoot(s *Shape, _ int, add func(from, to int))    { add(s.Root, Everyone) }
-func reducedForAll(_ *Shape, _ int, add func(from, to int))   { add(Everyone, Everyone) }
-func reducedForMe(_ *Shape, rank int, add func(from, to int)) { add(Everyone, rank) }
-func toRoot(s *Shape, rank int, add func(from, to int))       { add(rank, s.Root) }
-func fromRoot(s *Shape, rank int, add func(from, to int))     { add(s.Root, rank) }
-func toNext(s *Shape, rank int, add func(from, to int))       { add(rank, (rank+1)%s.Ranks) }
-func fromPrevious(s *Shape, rank int, add func(from, to int)) { add((rank+s.Ranks-1)%s.Ranks, rank) }
+func toAll(_ *Shape, rank int, add func(from, to int))          { add(rank, Everyone) }
+func fromRootToAll(s *Shape, _ int, add func(from, to int))     { add(s.Root, Everyone) }
+func reducedForAll(_ *Shape, _ int, add func(from, to int))     { add(Everyone, Everyone) }
+func reducedForRank(_ *Shape, rank int, add func(from, to int)) { add(Everyone, rank) }
+func toRoot(s *Shape, rank int, add func(from, to int))         { add(rank, s.Root) }
+func fromRoot(s *Shape, rank int, add func(from, to int))       { add(s.Root, rank) }
+
+func toNext(s *Shape, rank int, add func(from, to int)) {
+	add(rank, (rank+1)%s.Ranks)
+}
+
+func fromPrevious(s *Shape, rank int, add func(from, to int)) {
+	add((rank+s.Ranks-1)%s.Ranks, rank)
+}
 
 func toEach(s *Shape, rank int, add func(from, to int)) {
 	for peer := range s.Ranks {
@@ -30,14 +36,14 @@ func fromEach(s *Shape, rank int, add func(from, to int)) {
 	}
 }
 
-func sharedByEach(s *Shape, _ int, add func(from, to int)) {
+func fromEachToAll(s *Shape, _ int, add func(from, to int)) {
 	for peer := range s.Ranks {
 		add(peer, Everyone)
 	}
 }
 
-// atRoot gives the root the blocks of a side, and every other rank none.
-func atRoot(blocks side) side {
+// atRoot gives the listed blocks to the root, and no blocks to any other rank.
+func atRoot(blocks blockList) blockList {
 	return func(s *Shape, rank int, add func(from, to int)) {
 		if rank == s.Root {
 			blocks(s, rank, add)
@@ -45,32 +51,33 @@ func atRoot(blocks side) side {
 	}
 }
 
-// Layout is what one rank's buffers hold. Empty blocks are kept, so a side with
-// a block for each rank can be indexed by rank.
+// Layout lists the blocks in one rank's buffers. Empty blocks are kept, so a list with a block
+// for each rank can be indexed by rank.
 type Layout struct {
 	Inputs, Outputs []Block
 }
 
-// Layout returns the blocks that rank gives and gets.
+// Layout returns the blocks of a rank's input and output.
 func (s *Shape) Layout(rank int) Layout {
-	return Layout{Inputs: s.blocks(s.gives, rank), Outputs: s.blocks(s.gets, rank)}
+	return Layout{Inputs: s.blocks(s.inputs, rank), Outputs: s.blocks(s.outputs, rank)}
 }
 
-func (s *Shape) blocks(list side, rank int) []Block {
+func (s *Shape) blocks(list blockList, rank int) []Block {
 	total := 0
 	list(s, rank, func(_, _ int) { total++ })
 	blocks := make([]Block, 0, total)
 	var offset int64
 	list(s, rank, func(from, to int) {
-		count := s.count(from, to)
+		count := s.blockCount(from, to)
 		blocks = append(blocks, Block{From: from, To: to, Offset: offset, Count: count})
 		offset += count
 	})
 	return blocks
 }
 
-// InPlace returns the elements at which input and output start when they share
-// a buffer: a lone block lies on the rank's own block of the other side.
+// InPlace returns the offsets, in elements, at which the input and the output start when they
+// share a buffer. If one of them is a single block and the other has a block for each rank,
+// the single block lies on top of this rank's own block.
 func (l Layout) InPlace(rank int) (input, output int64) {
 	switch {
 	case len(l.Inputs) == 1 && len(l.Outputs) > 1:
@@ -81,7 +88,7 @@ func (l Layout) InPlace(rank int) (input, output int64) {
 	return 0, 0
 }
 
-// Elements returns the length of a list of blocks.
+// Elements returns the total number of elements in a list of blocks.
 func Elements(blocks []Block) int64 {
 	if len(blocks) == 0 {
 		return 0

@@ -1,7 +1,18 @@
-// Package collective describes each collective once, as pure data: how a size
-// becomes counts, which blocks each rank gives and gets, and how bytes become
-// bandwidth. Buffers, checks, Send and Recv schedules, MPI's count arrays and
-// the help text all follow from the description.
+// Package collective describes each collective operation once, as pure data. Buffers, data
+// checks, Send and Recv schedules, MPI's count arrays and the help text all follow from the
+// description.
+//
+// A Collective says how a requested size becomes element counts, which blocks each rank sends
+// and receives, and how bytes become bandwidth. A Shape is a Collective at one size, on a known
+// number of ranks. A Layout lists the blocks in one rank's input and output. A Block is a range
+// of elements with one source and one destination, either of which may be Everyone.
+//
+// In an uneven collective, such as alltoallv, the blocks differ in length. A Traffic sets the
+// lengths, from a list of weights, a named rule (a Skew) or a Matrix of bytes.
+//
+// There are two bandwidths, as in nccl-tests. The algorithm bandwidth (algbw) is normally the
+// size divided by the time. The bus bandwidth (busbw) is algbw times a factor that depends on
+// the collective and the number of ranks, so that it can be compared with the speed of a link.
 package collective
 
 import (
@@ -11,8 +22,8 @@ import (
 	"ncclbench/internal/dtype"
 )
 
-// Everyone stands for all ranks: as a block's source it means a reduction, and
-// as its destination that every rank gets the same block.
+// Everyone stands for all ranks. As a block's source, it means a reduction of all inputs.
+// As a block's destination, it means that every rank gets the same block.
 const Everyone = -1
 
 // Collective is the description of one operation.
@@ -23,83 +34,172 @@ type Collective struct {
 
 	Reduces    bool
 	Rooted     bool
-	Uneven     bool // its amounts come from a Traffic
-	PowerOfTwo bool // it needs a power of two of ranks
+	Uneven     bool // its block lengths come from a Traffic
+	PowerOfTwo bool // the number of ranks must be a power of two
 	// NoInPlace is set where overlapping buffers give an undefined result.
 	NoInPlace bool
 
 	// sizing turns the requested size into the shape's counts.
 	sizing func(s *Shape, size int64)
-	// gives and gets say whom a rank's input blocks are for, and whose its output blocks are.
-	gives, gets side
-	// algFactor scales size over time into algbw; nil means 1. busFactor scales algbw into busbw.
+	// inputs and outputs list the blocks in a rank's two buffers.
+	inputs, outputs blockList
+	// algFactor turns size divided by time into algbw; nil means 1.
+	// busFactor turns algbw into busbw.
 	algFactor, busFactor func(s *Shape) float64
 }
 
 // The collectives. Sizes and factors are those of nccl-tests wherever it has the collective.
 var (
 	AllReduce = &Collective{
-		Name: "allreduce", Program: "all_reduce_perf", Summary: "Every rank gets the reduction of all inputs",
-		Reduces: true, sizing: whole, gives: shared, gets: reducedForAll,
+		Name:      "allreduce",
+		Program:   "all_reduce_perf",
+		Summary:   "Every rank gets the reduction of all inputs",
+		Reduces:   true,
+		sizing:    sizeWhole,
+		inputs:    toAll,
+		outputs:   reducedForAll,
 		busFactor: func(s *Shape) float64 { return 2 * othersShare(s) },
 	}
 	AllGather = &Collective{
-		Name: "allgather", Program: "all_gather_perf", Summary: "Every rank gets every rank's block",
-		sizing: perRank, gives: shared, gets: sharedByEach, busFactor: othersShare,
+		Name:      "allgather",
+		Program:   "all_gather_perf",
+		Summary:   "Every rank gets every rank's block",
+		sizing:    sizePerRank,
+		inputs:    toAll,
+		outputs:   fromEachToAll,
+		busFactor: othersShare,
 	}
 	ReduceScatter = &Collective{
-		Name: "reducescatter", Program: "reduce_scatter_perf", Summary: "Each rank gets its block of the reduction",
-		Reduces: true, sizing: perRank, gives: toEach, gets: reducedForMe, busFactor: othersShare,
+		Name:      "reducescatter",
+		Program:   "reduce_scatter_perf",
+		Summary:   "Each rank gets its block of the reduction",
+		Reduces:   true,
+		sizing:    sizePerRank,
+		inputs:    toEach,
+		outputs:   reducedForRank,
+		busFactor: othersShare,
 	}
 	Broadcast = &Collective{
-		Name: "broadcast", Program: "broadcast_perf", Summary: "Every rank gets the root's buffer",
-		Rooted: true, sizing: whole, gives: atRoot(shared), gets: sharedByRoot, busFactor: one,
+		Name:      "broadcast",
+		Program:   "broadcast_perf",
+		Summary:   "Every rank gets the root's buffer",
+		Rooted:    true,
+		sizing:    sizeWhole,
+		inputs:    atRoot(toAll),
+		outputs:   fromRootToAll,
+		busFactor: one,
 	}
 	Reduce = &Collective{
-		Name: "reduce", Program: "reduce_perf", Summary: "The root gets the reduction of all inputs",
-		Reduces: true, Rooted: true, sizing: whole, gives: toRoot, gets: atRoot(reducedForMe), busFactor: one,
+		Name:      "reduce",
+		Program:   "reduce_perf",
+		Summary:   "The root gets the reduction of all inputs",
+		Reduces:   true,
+		Rooted:    true,
+		sizing:    sizeWhole,
+		inputs:    toRoot,
+		outputs:   atRoot(reducedForRank),
+		busFactor: one,
 	}
 	SendRecv = &Collective{
-		Name: "sendrecv", Program: "sendrecv_perf", Summary: "Each rank sends to the next, in a ring",
-		NoInPlace: true, sizing: whole, gives: toNext, gets: fromPrevious, busFactor: one,
+		Name:      "sendrecv",
+		Program:   "sendrecv_perf",
+		Summary:   "Each rank sends to the next, in a ring",
+		NoInPlace: true,
+		sizing:    sizeWhole,
+		inputs:    toNext,
+		outputs:   fromPrevious,
+		busFactor: one,
 	}
 	AllToAll = &Collective{
-		Name: "alltoall", Program: "alltoall_perf", Summary: "Each rank sends a different block to every rank",
-		NoInPlace: true, sizing: perRank, gives: toEach, gets: fromEach, busFactor: othersShare,
+		Name:      "alltoall",
+		Program:   "alltoall_perf",
+		Summary:   "Each rank sends a different block to every rank",
+		NoInPlace: true,
+		sizing:    sizePerRank,
+		inputs:    toEach,
+		outputs:   fromEach,
+		busFactor: othersShare,
 	}
 	AllToAllV = &Collective{
-		Name: "alltoallv", Program: "alltoallv_perf", Summary: "Each rank sends an uneven block to every rank",
-		Uneven: true, NoInPlace: true, sizing: perPair, gives: toEach, gets: fromEach, busFactor: betweenRanks,
+		Name:      "alltoallv",
+		Program:   "alltoallv_perf",
+		Summary:   "Each rank sends an uneven block to every rank",
+		Uneven:    true,
+		NoInPlace: true,
+		sizing:    sizePerPair,
+		inputs:    toEach,
+		outputs:   fromEach,
+		busFactor: betweenRanksShare,
 	}
 	Gather = &Collective{
-		Name: "gather", Program: "gather_perf", Summary: "The root gets every rank's block",
-		Rooted: true, sizing: perRank, gives: toRoot, gets: atRoot(fromEach), busFactor: othersShare,
+		Name:      "gather",
+		Program:   "gather_perf",
+		Summary:   "The root gets every rank's block",
+		Rooted:    true,
+		sizing:    sizePerRank,
+		inputs:    toRoot,
+		outputs:   atRoot(fromEach),
+		busFactor: othersShare,
 	}
 	Scatter = &Collective{
-		Name: "scatter", Program: "scatter_perf", Summary: "Each rank gets its block of the root's buffer",
-		Rooted: true, sizing: perRank, gives: atRoot(toEach), gets: fromRoot, busFactor: othersShare,
+		Name:      "scatter",
+		Program:   "scatter_perf",
+		Summary:   "Each rank gets its block of the root's buffer",
+		Rooted:    true,
+		sizing:    sizePerRank,
+		inputs:    atRoot(toEach),
+		outputs:   fromRoot,
+		busFactor: othersShare,
 	}
 	Hypercube = &Collective{
-		Name: "hypercube", Program: "hypercube_perf", Summary: "An allgather by pairwise exchanges that double in size",
-		PowerOfTwo: true, sizing: perRank, gives: shared, gets: sharedByEach, algFactor: othersShare, busFactor: one,
+		Name:       "hypercube",
+		Program:    "hypercube_perf",
+		Summary:    "An allgather by pairwise exchanges that double in size",
+		PowerOfTwo: true,
+		sizing:     sizePerRank,
+		inputs:     toAll,
+		outputs:    fromEachToAll,
+		algFactor:  othersShare,
+		busFactor:  one,
 	}
 	GatherV = &Collective{
-		Name: "gatherv", Summary: "The root gets an uneven block from every rank",
-		Uneven: true, Rooted: true, sizing: bySender, gives: toRoot, gets: atRoot(fromEach), busFactor: beyondRoot,
+		Name:      "gatherv",
+		Summary:   "The root gets an uneven block from every rank",
+		Uneven:    true,
+		Rooted:    true,
+		sizing:    sizeBySender,
+		inputs:    toRoot,
+		outputs:   atRoot(fromEach),
+		busFactor: nonRootShare,
 	}
 	ScatterV = &Collective{
-		Name: "scatterv", Summary: "Each rank gets its uneven block of the root's buffer",
-		Uneven: true, Rooted: true, sizing: byReceiver, gives: atRoot(toEach), gets: fromRoot, busFactor: beyondRoot,
+		Name:      "scatterv",
+		Summary:   "Each rank gets its uneven block of the root's buffer",
+		Uneven:    true,
+		Rooted:    true,
+		sizing:    sizeByReceiver,
+		inputs:    atRoot(toEach),
+		outputs:   fromRoot,
+		busFactor: nonRootShare,
 	}
 	AllGatherV = &Collective{
-		Name: "allgatherv", Summary: "Every rank gets every rank's uneven block",
-		Uneven: true, sizing: bySender, gives: shared, gets: sharedByEach, busFactor: beyondSmallest,
+		Name:      "allgatherv",
+		Summary:   "Every rank gets every rank's uneven block",
+		Uneven:    true,
+		sizing:    sizeBySender,
+		inputs:    toAll,
+		outputs:   fromEachToAll,
+		busFactor: largestReceivedShare,
 	}
 
-	// Copy moves a buffer within one rank's own memory. Health checks use it to
-	// judge a device apart from its links; it is not among All.
+	// Copy moves a buffer within one rank's own memory. Health checks use it to test a device
+	// without its links. It is not in All.
 	Copy = &Collective{
-		Name: "copy", NoInPlace: true, sizing: whole, gives: toNext, gets: fromPrevious,
+		Name:      "copy",
+		NoInPlace: true,
+		sizing:    sizeWhole,
+		inputs:    toNext,
+		outputs:   fromPrevious,
 		busFactor: func(*Shape) float64 { return 0 },
 	}
 )
@@ -112,9 +212,10 @@ var All = []*Collective{
 
 // Parse finds a collective by name, in any letter case, with or without underscores.
 func Parse(name string) (*Collective, error) {
+	folded := dtype.Fold(name)
 	var known []string
 	for _, c := range All {
-		if folded := dtype.Fold(name); folded == c.Name || c == Broadcast && folded == "bcast" {
+		if folded == c.Name || c == Broadcast && folded == "bcast" {
 			return c, nil
 		}
 		known = append(known, c.Name)
@@ -135,7 +236,7 @@ func ByProgram(name string) *Collective {
 
 func (c *Collective) String() string { return c.Name }
 
-// MarshalText lets a plan that names the collective be compared between ranks.
+// MarshalText writes the collective's name, so that ranks can compare their plans as text.
 func (c *Collective) MarshalText() ([]byte, error) { return []byte(c.Name), nil }
 
 func one(*Shape) float64 { return 1 }
@@ -143,23 +244,27 @@ func one(*Shape) float64 { return 1 }
 // othersShare is the part of an evenly divided buffer that belongs to other ranks.
 func othersShare(s *Shape) float64 { return float64(s.Ranks-1) / float64(s.Ranks) }
 
-// betweenRanks is the bus factor of alltoallv. nccl-tests uses othersShare for any traffic.
-// That is too much for a matrix in which ranks send mostly to themselves, which crosses no link.
-func betweenRanks(s *Shape) float64 {
+// betweenRanksShare is the bus factor of alltoallv. nccl-tests uses othersShare for any traffic.
+// That is too high for a matrix in which ranks send mostly to themselves, because those bytes
+// cross no link.
+func betweenRanksShare(s *Shape) float64 {
 	if s.traffic.Matrix == nil || s.Bytes == 0 {
 		return othersShare(s)
 	}
 	return min(othersShare(s), float64(s.bytesBetweenRanks)/float64(s.Bytes))
 }
 
-// beyondRoot is the part of an uneven buffer that crosses the root's link.
-func beyondRoot(s *Shape) float64 { return 1 - float64(s.count(s.Root, s.Root))/float64(s.Count) }
+// nonRootShare is the part of an uneven buffer that crosses the root's link.
+func nonRootShare(s *Shape) float64 {
+	return 1 - float64(s.blockCount(s.Root, s.Root))/float64(s.Count)
+}
 
-// beyondSmallest is the part of an uneven buffer that reaches the rank that holds least.
-func beyondSmallest(s *Shape) float64 {
+// largestReceivedShare is the part of an uneven buffer that the rank with the smallest block
+// receives. No other rank receives more.
+func largestReceivedShare(s *Shape) float64 {
 	smallest := s.Count
 	for rank := range s.Ranks {
-		smallest = min(smallest, s.count(rank, Everyone))
+		smallest = min(smallest, s.blockCount(rank, Everyone))
 	}
 	return 1 - float64(smallest)/float64(s.Count)
 }

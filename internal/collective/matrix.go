@@ -15,14 +15,14 @@ import (
 	"ncclbench/internal/base/units"
 )
 
-// Limits on a matrix file. Every process holds the matrix, at 8 bytes a cell.
+// Limits on a matrix file. Every process keeps the matrix in memory, at 8 bytes per cell.
 const (
 	MaxMatrixRanks = 4096
 	MaxMatrixBytes = 256 * units.MiB
 	maxMatrixLine  = 1 << 20
 )
 
-// Matrix holds the bytes that each rank (a row) sends to each rank (a column).
+// Matrix gives the bytes that each rank (a row) sends to each rank (a column).
 type Matrix [][]int64
 
 // ReadMatrix reads a square matrix of byte counts, multiplies them by scale and
@@ -36,18 +36,14 @@ func ReadMatrix(file io.Reader, scale float64) (Matrix, error) {
 	var matrix Matrix
 	for number := 1; lines.Scan() && limited.N > 0; number++ {
 		row, err := parseRow(lines.Text(), scale)
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", number, err)
-		case len(row) == 0:
+		}
+		if len(row) == 0 {
 			continue
-		case len(row) > MaxMatrixRanks:
-			return nil, fmt.Errorf("line %d has %d cells; the limit is %d ranks", number, len(row), MaxMatrixRanks)
-		case len(matrix) > 0 && len(row) != len(matrix[0]):
-			return nil, fmt.Errorf("line %d has %s, but the first row has %d", number, units.Count(len(row), "cell"), len(matrix[0]))
-		case len(matrix) == len(row):
-			return nil, fmt.Errorf("line %d is row %d of a matrix with %s; it must be square, with no header",
-				number, len(row)+1, units.Count(len(row), "column"))
+		}
+		if err := matrix.checkNextRow(row, number); err != nil {
+			return nil, err
 		}
 		matrix = append(matrix, row)
 	}
@@ -61,52 +57,84 @@ func ReadMatrix(file io.Reader, scale float64) (Matrix, error) {
 	case len(matrix) == 0:
 		return nil, errors.New("the file has no rows")
 	case len(matrix) != len(matrix[0]):
-		return nil, fmt.Errorf("the matrix has %s and %d columns; it must be square", units.Count(len(matrix), "row"), len(matrix[0]))
+		return nil, fmt.Errorf("the matrix has %s and %d columns; it must be square",
+			units.Count(len(matrix), "row"), len(matrix[0]))
 	}
 	return matrix, nil
 }
 
-var thousands = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+// checkNextRow returns an error if a row cannot be added to a square matrix.
+func (m Matrix) checkNextRow(row []int64, lineNumber int) error {
+	switch {
+	case len(row) > MaxMatrixRanks:
+		return fmt.Errorf("line %d has %d cells; the limit is %d ranks",
+			lineNumber, len(row), MaxMatrixRanks)
+	case len(m) > 0 && len(row) != len(m[0]):
+		return fmt.Errorf("line %d has %s, but the first row has %d",
+			lineNumber, units.Count(len(row), "cell"), len(m[0]))
+	case len(m) == len(row):
+		return fmt.Errorf(
+			"line %d is row %d of a matrix with %s; it must be square, with no header",
+			lineNumber, len(row)+1, units.Count(len(row), "column"))
+	}
+	return nil
+}
 
-func parseRow(line string, scale float64) ([]int64, error) {
+// ambiguousPoint matches a number such as 4.096, which means 4096 in some countries.
+var ambiguousPoint = regexp.MustCompile(`^[1-9]\d{0,2}\.\d{3}$`)
+
+// splitCells returns the cells of a line, without its comment.
+func splitCells(line string) []string {
 	line, _, _ = strings.Cut(line, "#")
 	line, _, _ = strings.Cut(line, "//")
 	line = strings.TrimRight(strings.TrimSpace(line), ",; \t")
-	// One separator a line: a comma among semicolons may be a decimal mark, and is refused.
-	cells := strings.Fields(line)
-	if strings.Contains(line, ";") {
-		cells = strings.Split(line, ";")
-	} else if strings.Contains(line, ",") {
-		cells = strings.Split(line, ",")
+	// Each line uses one kind of separator. A comma between semicolons may be a decimal mark,
+	// so it stays in its cell, and the cell is rejected.
+	switch {
+	case strings.Contains(line, ";"):
+		return strings.Split(line, ";")
+	case strings.Contains(line, ","):
+		return strings.Split(line, ",")
 	}
+	return strings.Fields(line)
+}
+
+func parseRow(line string, scale float64) ([]int64, error) {
+	cells := splitCells(line)
 	row := make([]int64, len(cells))
 	for i, cell := range cells {
 		cell = strings.Trim(cell, `" `)
-		if thousands.MatchString(cell) {
-			return nil, fmt.Errorf("cell %d: %q may be a fraction or thousands; write it without the point", i+1, cell)
+		if ambiguousPoint.MatchString(cell) {
+			return nil, fmt.Errorf("cell %d: the point in %q may be a decimal point or a "+
+				"thousands separator; write the number without it", i+1, cell)
 		}
 		bytes, err := parseAmount(cell)
 		if err != nil {
-			return nil, fmt.Errorf("cell %d: %w; cells are plain byte counts, with no header or thousands separator", i+1, err)
+			return nil, fmt.Errorf("cell %d: %w; cells are plain byte counts, "+
+				"with no header or thousands separator", i+1, err)
 		}
 		if bytes*scale > float64(units.MaxBytes) {
-			return nil, fmt.Errorf("cell %d is above the limit of %s", i+1, units.Bytes(units.MaxBytes))
+			return nil, fmt.Errorf("cell %d is above the limit of %s",
+				i+1, units.Bytes(units.MaxBytes))
 		}
 		row[i] = alignDown(int64(bytes * scale))
 	}
 	return row, nil
 }
 
-// scanLines also ends a line at a lone carriage return, as some spreadsheets do.
+// scanLines is like bufio.ScanLines, but a lone carriage return also ends a line.
+// Some spreadsheets save files that way.
 func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	if end := bytes.IndexAny(data, "\r\n"); end >= 0 && end+1 < len(data) && data[end] == '\r' && data[end+1] != '\n' {
+	end := bytes.IndexAny(data, "\r\n")
+	nextByteKnown := end >= 0 && end+1 < len(data)
+	if nextByteKnown && data[end] == '\r' && data[end+1] != '\n' {
 		return end + 1, data[:end], nil
 	}
 	return bufio.ScanLines(data, atEOF)
 }
 
-// busiest returns the most bytes that any of the first ranks sends or receives,
-// both with and without the bytes that a rank sends to itself.
+// busiest returns the most bytes that any one rank sends or receives, both with and without the
+// bytes that the rank sends to itself. Rows and columns beyond the number of ranks are ignored.
 func (m Matrix) busiest(ranks int) (all, betweenRanks int64) {
 	sent := make([]int64, ranks)
 	received := make([]int64, ranks)

@@ -21,17 +21,24 @@ type Shape struct {
 	Bytes int64
 
 	traffic *Traffic
-	// bytesBetweenRanks is Bytes of a matrix without its diagonal.
+	// bytesBetweenRanks is like Bytes, but leaves out what a rank sends to itself.
+	// It is set only when the traffic is a matrix.
 	bytesBetweenRanks int64
-	// count returns the elements in the block that one rank gives to another.
-	count func(from, to int) int64
+	// blockCount returns the number of elements in the block that one rank sends to another.
+	blockCount func(from, to int) int64
 }
 
 // Shape fits the collective to a requested size in bytes, rounding down.
 // Only uneven collectives read traffic, which must fit the number of ranks.
 func (c *Collective) Shape(size, elementSize int64, ranks, root int, traffic *Traffic) *Shape {
-	s := &Shape{Collective: c, Ranks: ranks, Root: root, ElementSize: elementSize, traffic: traffic}
-	s.count = func(_, _ int) int64 { return s.Count }
+	s := &Shape{
+		Collective:  c,
+		Ranks:       ranks,
+		Root:        root,
+		ElementSize: elementSize,
+		traffic:     traffic,
+	}
+	s.blockCount = func(_, _ int) int64 { return s.Count }
 	c.sizing(s, size)
 	return s
 }
@@ -48,54 +55,66 @@ func (s *Shape) Bandwidth(micros float64) (alg, bus float64) {
 	return alg, alg * s.busFactor(s)
 }
 
-func whole(s *Shape, size int64) {
+// sizeWhole makes the whole size one block.
+func sizeWhole(s *Shape, size int64) {
 	s.Count = size / s.ElementSize
 	s.Bytes = s.Count * s.ElementSize
 }
 
-func perRank(s *Shape, size int64) {
-	block := alignDown(size / int64(s.Ranks))
-	s.Count, s.Bytes = block/s.ElementSize, block*int64(s.Ranks)
+// sizePerRank divides the size into one equal block for each rank.
+func sizePerRank(s *Shape, size int64) {
+	blockBytes := alignDown(size / int64(s.Ranks))
+	s.Count = blockBytes / s.ElementSize
+	s.Bytes = blockBytes * int64(s.Ranks)
 }
 
-func bySender(s *Shape, size int64) {
-	whole(s, size)
+// sizeBySender divides the size into blocks in proportion to the weight of each sender.
+func sizeBySender(s *Shape, size int64) {
+	sizeWhole(s, size)
 	share := s.traffic.shares(s.Count, s.Ranks)
-	s.count = func(from, _ int) int64 { return share(from) }
+	s.blockCount = func(from, _ int) int64 { return share(from) }
 }
 
-func byReceiver(s *Shape, size int64) {
-	whole(s, size)
+// sizeByReceiver divides the size into blocks in proportion to the weight of each receiver.
+func sizeByReceiver(s *Shape, size int64) {
+	sizeWhole(s, size)
 	share := s.traffic.shares(s.Count, s.Ranks)
-	s.count = func(_, to int) int64 { return share(to) }
+	s.blockCount = func(_, to int) int64 { return share(to) }
 }
 
-// perPair sizes alltoallv so that no rank sends or receives more than the size.
-func perPair(s *Shape, size int64) {
-	perRank(s, size)
-	switch traffic := s.traffic; {
+// sizePerPair sizes alltoallv so that no rank sends or receives more than the size.
+// A matrix gives its own byte counts, and then the size is ignored.
+func sizePerPair(s *Shape, size int64) {
+	sizePerRank(s, size)
+	traffic := s.traffic
+	switch {
 	case traffic.Matrix != nil:
-		s.count = func(from, to int) int64 { return traffic.Matrix[from][to] / s.ElementSize }
+		s.blockCount = func(from, to int) int64 { return traffic.Matrix[from][to] / s.ElementSize }
 		s.Count = 0
 		s.Bytes, s.bytesBetweenRanks = traffic.Matrix.busiest(s.Ranks)
 	case traffic.byDistance():
 		total := s.Bytes
-		s.count = func(from, to int) int64 {
-			return distanceBytes(total, (to-from+s.Ranks)%s.Ranks, s.Ranks, traffic.Spread) / s.ElementSize
+		s.blockCount = func(from, to int) int64 {
+			distance := (to - from + s.Ranks) % s.Ranks
+			return distanceBytes(total, distance, s.Ranks, traffic.Spread) / s.ElementSize
 		}
 		s.Bytes = 0
 		for to := range s.Ranks {
-			s.Bytes += s.count(0, to) * s.ElementSize
+			s.Bytes += s.blockCount(0, to) * s.ElementSize
 		}
 	default:
-		// Every rank sends a full block to the heaviest rank, and to the others in proportion.
-		weights := traffic.weights(s.Ranks).each
-		heaviest := slices.Max(weights)
-		s.count = func(_, to int) int64 { return int64(math.Round(float64(s.Count) * (weights[to] / heaviest))) }
+		// Every rank sends a full block to the rank with the largest weight.
+		// The other ranks get less, in proportion to their weights.
+		weights := traffic.weights(s.Ranks).ofRank
+		largest := slices.Max(weights)
+		s.blockCount = func(_, to int) int64 {
+			return int64(math.Round(float64(s.Count) * (weights[to] / largest)))
+		}
 	}
 }
 
-// distanceBytes blends an even split with one in proportion to the distance between two ranks.
+// distanceBytes returns the part of total that a rank sends to the peer at a distance. spread
+// blends an even split (0) with a split in proportion to the distance (1).
 func distanceBytes(total int64, distance, ranks int, spread float64) int64 {
 	if ranks == 1 {
 		return total

@@ -17,16 +17,16 @@ type Skew string
 
 // The skews.
 const (
-	Linear Skew = "linear" // rank r weighs r+1
-	Hot    Skew = "hot"    // one rank weighs as much as hotWeight others
-	Zipf   Skew = "zipf"   // weights 1, 1/2, 1/3, ... dealt to the ranks in a seeded order
+	Linear Skew = "linear" // rank r has weight r+1
+	Hot    Skew = "hot"    // one rank has weight hotWeight, and the others have weight 1
+	Zipf   Skew = "zipf"   // weights 1, 1/2, 1/3, ... go to the ranks in a seeded random order
 )
 
 const hotWeight = 8
 
-// Traffic says how much each rank holds in an uneven collective. At most one of
-// Counts, Skew and Matrix is set. With none, alltoallv weights peers by distance
-// and the other collectives use Linear.
+// Traffic sets the block lengths of an uneven collective. At most one of Counts, Skew and Matrix
+// is set. If none is set, alltoallv weights each peer by its distance in rank numbers, and the
+// other collectives use Linear.
 type Traffic struct {
 	Counts []float64
 	Skew   Skew
@@ -36,13 +36,13 @@ type Traffic struct {
 	// Spread runs from 0, an even alltoallv, to 1, fully weighted by distance.
 	Spread float64
 
-	cache sync.Map // of weights, by the number of ranks
+	weightsByRanks sync.Map // a cache from the number of ranks to their weights
 }
 
 type weights struct {
-	each []float64
-	// before[r] sums the weights of the ranks below r; its last entry is the total.
-	before []float64
+	ofRank []float64
+	// sumBelow[r] is the sum of the weights of the ranks below r. The last entry is the total.
+	sumBelow []float64
 }
 
 // ParseCounts reads one weight for each rank, separated by commas.
@@ -51,7 +51,7 @@ func ParseCounts(text string) ([]float64, error) {
 	for field := range strings.SplitSeq(text, ",") {
 		weight, err := parseAmount(field)
 		if err != nil {
-			return nil, fmt.Errorf("%w; give one weight a rank, as in 15,6,0", err)
+			return nil, fmt.Errorf("%w; give one weight for each rank, as in 15,6,0", err)
 		}
 		counts = append(counts, weight)
 	}
@@ -77,28 +77,34 @@ func ParseSkew(text string) (skew Skew, arg int, err error) {
 	if hasArg {
 		arg, err = strconv.Atoi(number)
 	}
-	if err != nil || arg < 0 || skew != Hot && skew != Zipf && (skew != Linear || hasArg) {
-		return "", 0, fmt.Errorf("unknown skew %q; choose from linear, hot, hot:RANK, zipf and zipf:SEED", text)
+	isKnown := skew == Hot || skew == Zipf || skew == Linear && !hasArg
+	if !isKnown || err != nil || arg < 0 {
+		return "", 0, fmt.Errorf(
+			"unknown skew %q; choose from linear, hot, hot:RANK, zipf and zipf:SEED", text)
 	}
 	return skew, arg, nil
 }
 
-// Fits returns an error unless the traffic describes a group of so many ranks.
+// Fits returns an error unless the traffic describes a group with this number of ranks.
 func (t *Traffic) Fits(ranks int) error {
 	switch {
 	case t.Counts != nil && len(t.Counts) != ranks:
-		return fmt.Errorf("--counts has %d weights for %d ranks; give one weight a rank", len(t.Counts), ranks)
+		return fmt.Errorf("--counts has %d weights for %d ranks; give one weight for each rank",
+			len(t.Counts), ranks)
 	case t.Skew == Hot && t.SkewArg >= ranks:
-		return fmt.Errorf("--skew hot:%d is out of range; the ranks are 0 to %d", t.SkewArg, ranks-1)
+		return fmt.Errorf("--skew hot:%d is out of range; the ranks are 0 to %d",
+			t.SkewArg, ranks-1)
 	case t.Matrix != nil && len(t.Matrix) < ranks:
-		return fmt.Errorf("the matrix has %d rows for %d ranks; give one row and one column a rank", len(t.Matrix), ranks)
+		return fmt.Errorf("the matrix has %d rows for %d ranks; "+
+			"give one row and one column for each rank", len(t.Matrix), ranks)
 	}
 	return nil
 }
 
-// Label names the traffic that c gets, so that rows of different traffic are never taken for one case.
+// Label names the traffic as it applies to c. The label keeps rows with different traffic from
+// being treated as the same case.
 func (t *Traffic) Label(c *Collective) string {
-	const longestCounts = 16
+	const maxListedCounts = 16 // A longer list is replaced by its digest.
 	switch {
 	case !c.Uneven:
 		return ""
@@ -108,10 +114,11 @@ func (t *Traffic) Label(c *Collective) string {
 		return "distance"
 	case c == AllToAllV && t.byDistance():
 		return fmt.Sprintf("distance:%g", t.Spread)
-	case len(t.Counts) > longestCounts:
+	case len(t.Counts) > maxListedCounts:
 		return "counts:" + digest(t.Counts)
 	case t.Counts != nil:
-		return "counts:" + strings.ReplaceAll(strings.Trim(fmt.Sprint(t.Counts), "[]"), " ", ",")
+		spaced := strings.Trim(fmt.Sprint(t.Counts), "[]")
+		return "counts:" + strings.ReplaceAll(spaced, " ", ",")
 	case t.Skew == Hot || t.Skew == Zipf:
 		return fmt.Sprintf("%s:%d", t.Skew, t.SkewArg)
 	}
@@ -126,35 +133,37 @@ func digest(value any) string {
 
 func (t *Traffic) byDistance() bool { return t.Counts == nil && t.Skew == "" }
 
-// shares divides total elements among the ranks. Rounding the running sum, not
-// each share, makes them add up exactly and keeps a zero weight at zero.
+// shares divides total elements among the ranks. It rounds the running sum, not each share.
+// That way the shares add up exactly, and a rank with weight zero gets nothing.
 func (t *Traffic) shares(total int64, ranks int) func(rank int) int64 {
-	before := t.weights(ranks).before
-	start := func(rank int) int64 { return int64(math.Round(float64(total) * (before[rank] / before[ranks]))) }
+	sumBelow := t.weights(ranks).sumBelow
+	start := func(rank int) int64 {
+		return int64(math.Round(float64(total) * (sumBelow[rank] / sumBelow[ranks])))
+	}
 	return func(rank int) int64 { return start(rank+1) - start(rank) }
 }
 
 func (t *Traffic) weights(ranks int) weights {
-	if cached, ok := t.cache.Load(ranks); ok {
+	if cached, ok := t.weightsByRanks.Load(ranks); ok {
 		return cached.(weights)
 	}
-	w := weights{each: make([]float64, ranks), before: make([]float64, ranks+1)}
-	order := rand.New(rand.NewPCG(uint64(t.SkewArg), 0)).Perm(ranks)
+	w := weights{ofRank: make([]float64, ranks), sumBelow: make([]float64, ranks+1)}
+	zipfOrder := rand.New(rand.NewPCG(uint64(t.SkewArg), 0)).Perm(ranks)
 	for rank := range ranks {
 		switch {
 		case t.Counts != nil:
-			w.each[rank] = t.Counts[rank]
+			w.ofRank[rank] = t.Counts[rank]
 		case t.Skew == Hot && rank == t.SkewArg:
-			w.each[rank] = hotWeight
+			w.ofRank[rank] = hotWeight
 		case t.Skew == Hot:
-			w.each[rank] = 1
+			w.ofRank[rank] = 1
 		case t.Skew == Zipf:
-			w.each[rank] = 1 / float64(1+order[rank])
+			w.ofRank[rank] = 1 / float64(1+zipfOrder[rank])
 		default:
-			w.each[rank] = float64(1 + rank)
+			w.ofRank[rank] = float64(1 + rank)
 		}
-		w.before[rank+1] = w.before[rank] + w.each[rank]
+		w.sumBelow[rank+1] = w.sumBelow[rank] + w.ofRank[rank]
 	}
-	t.cache.Store(ranks, w)
+	t.weightsByRanks.Store(ranks, w)
 	return w
 }
