@@ -6,16 +6,26 @@ import (
 	"strconv"
 )
 
+// bits returns the width of an element.
 func (t Type) bits() int { return 8 * int(t.Size()) }
 
-// bias is the offset of a floating-point type's stored exponent.
-func (t Type) bias() int { return 1<<(t.bits()-types[t].mantissa-2) - 1 }
+// signExtend reads an element's bits as a signed integer.
+func (t Type) signExtend(bits uint64) int64 {
+	unused := 64 - t.bits()
+	return int64(bits<<unused) >> unused
+}
 
-// MaxExponent returns the largest e for which the type holds 2^e. Unsigned types
-// stop below their top bit, which some MPI libraries take for a sign.
+// bias is the offset of a floating-point type's stored exponent.
+func (t Type) bias() int {
+	exponentBits := t.bits() - 1 - types[t].fractionBits
+	return 1<<(exponentBits-1) - 1
+}
+
+// MaxExponent returns the largest e for which the type can represent 2^e. For an unsigned type
+// it leaves out the top bit, because some MPI libraries treat that bit as a sign.
 func (t Type) MaxExponent() int {
 	switch {
-	case t == F8E4M3: // it has no infinity, so its top exponent holds numbers
+	case t == F8E4M3: // It has no infinity, so its top exponent is used for ordinary numbers.
 		return t.bias() + 1
 	case t.IsFloat():
 		return t.bias()
@@ -26,10 +36,11 @@ func (t Type) MaxExponent() int {
 // MinExponent returns the smallest e for which 2^e is a normal floating-point number.
 func (t Type) MinExponent() int { return 1 - t.bias() }
 
-// MaxExact returns a bound up to which the type, and a float64, hold every whole number.
+// MaxExact returns a limit up to which every whole number is exact, both in the type and in
+// a float64.
 func (t Type) MaxExact() int64 {
 	if t.IsFloat() {
-		return 1 << (types[t].mantissa + 1)
+		return 1 << (types[t].fractionBits + 1)
 	}
 	return 1<<min(t.bits()-1, 53) - 1
 }
@@ -38,41 +49,51 @@ func (t Type) MaxExact() int64 {
 func (t Type) Encode(value float64) uint64 {
 	switch {
 	case !t.IsFloat():
-		return uint64(int64(value)) & (math.MaxUint64 >> (64 - t.bits()))
+		mask := uint64(math.MaxUint64) >> (64 - t.bits())
+		return uint64(int64(value)) & mask
 	case t == Float:
 		return uint64(math.Float32bits(float32(value)))
-	case t == Double || value == 0 && !math.Signbit(value):
+	case t == Double:
 		return math.Float64bits(value)
+	case value == 0 && !math.Signbit(value):
+		return 0
 	}
-	mantissa, sign := types[t].mantissa, math.Float64bits(value)>>63
+	fractionBits := types[t].fractionBits
+	sign := math.Float64bits(value) >> 63
 	exponent := max(math.Ilogb(value), t.MinExponent())
-	// The leading one of a normal number, and any carry from rounding, add into the exponent field.
-	significand := uint64(math.RoundToEven(math.Ldexp(math.Abs(value), mantissa-exponent)))
-	return sign<<(t.bits()-1) | (uint64(exponent-t.MinExponent())<<mantissa + significand)
+	significand := uint64(math.RoundToEven(math.Ldexp(math.Abs(value), fractionBits-exponent)))
+	// The addition carries into the exponent field on purpose. The leading one of a normal
+	// number raises the field by one, and so does a significand that was rounded up to overflow.
+	magnitude := uint64(exponent-t.MinExponent())<<fractionBits + significand
+	return sign<<(t.bits()-1) | magnitude
 }
 
 // Decode returns the value of an element's bits.
 func (t Type) Decode(bits uint64) float64 {
-	unused := 64 - t.bits()
 	switch {
 	case !t.Signed():
 		return float64(bits)
 	case !t.IsFloat():
-		return float64(int64(bits<<unused) >> unused)
+		return float64(t.signExtend(bits))
 	}
-	mantissa := types[t].mantissa
-	magnitude := bits << (unused + 1) >> (unused + 1)
-	field, fraction := int(magnitude>>mantissa), magnitude&(1<<mantissa-1)
+	fractionBits := types[t].fractionBits
+	magnitude := bits & (1<<(t.bits()-1) - 1) // all bits below the sign
+	exponentField := int(magnitude >> fractionBits)
+	fraction := magnitude & (1<<fractionBits - 1)
+	exponent := exponentField - t.bias()
+	isInfOrNaN := exponent > t.MaxExponent()
 	var value float64
-	switch special := field-t.bias() > t.MaxExponent(); {
-	case special && fraction != 0, t == F8E4M3 && magnitude == 0x7f:
+	switch {
+	case isInfOrNaN && fraction != 0:
 		return math.NaN()
-	case special:
+	case t == F8E4M3 && magnitude == 0x7f: // This is the type's only NaN.
+		return math.NaN()
+	case isInfOrNaN:
 		value = math.Inf(1)
-	case field == 0:
-		value = math.Ldexp(float64(fraction), t.MinExponent()-mantissa)
+	case exponentField == 0: // A subnormal number has no leading one.
+		value = math.Ldexp(float64(fraction), t.MinExponent()-fractionBits)
 	default:
-		value = math.Ldexp(float64(fraction|1<<mantissa), field-t.bias()-mantissa)
+		value = math.Ldexp(float64(fraction|1<<fractionBits), exponent-fractionBits)
 	}
 	if magnitude != bits {
 		return -value
@@ -82,7 +103,8 @@ func (t Type) Decode(bits uint64) float64 {
 
 // Append adds one element, in memory order, to buffer.
 func (t Type) Append(buffer []byte, value float64) []byte {
-	return binary.LittleEndian.AppendUint64(buffer, t.Encode(value))[:len(buffer)+int(t.Size())]
+	padded := binary.LittleEndian.AppendUint64(buffer, t.Encode(value))
+	return padded[:len(buffer)+int(t.Size())]
 }
 
 // Load returns the bits of the element at the start of memory.
@@ -95,13 +117,13 @@ func (t Type) Load(memory []byte) uint64 {
 // Format writes an element's value and its bits, as in "3 (0x40400000)".
 func (t Type) Format(bits uint64) string {
 	var value string
-	switch unused := 64 - t.bits(); {
+	switch {
 	case t == Double:
 		value = strconv.FormatFloat(t.Decode(bits), 'g', -1, 64)
 	case t.IsFloat():
 		value = strconv.FormatFloat(t.Decode(bits), 'g', -1, 32)
 	case t.Signed():
-		value = strconv.FormatInt(int64(bits<<unused)>>unused, 10)
+		value = strconv.FormatInt(t.signExtend(bits), 10)
 	default:
 		value = strconv.FormatUint(bits, 10)
 	}

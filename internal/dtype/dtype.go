@@ -1,5 +1,12 @@
-// Package dtype describes the element types and reduction operations, under
-// the names and in the order that nccl-tests uses.
+// Package dtype describes the element types and the reduction operations, with the names and in
+// the order that nccl-tests uses.
+//
+// A Type has the same number as in NCCL, and so does every Op except MulSum. Names are accepted
+// in their common spellings, such as "fp16" for half.
+//
+// Go has no 16-bit or 8-bit floating-point types, so the package handles all types in one way.
+// An element's value is a float64, and its bits are the low bits of a uint64. Encode and Decode
+// convert between the two. Append and Load write and read elements in little-endian memory.
 package dtype
 
 import (
@@ -31,27 +38,81 @@ type description struct {
 	names  []string // the first is printed, the others are accepted too
 	size   int64
 	signed bool
-	// mantissa counts a floating-point type's stored fraction bits; it is 0 for an integer.
-	mantissa int
+	// fractionBits is the number of fraction bits that are stored. It is 0 for an integer type.
+	fractionBits int
 }
 
 var types = [...]description{
-	Int8:     {[]string{"int8", "i8", "char"}, 1, true, 0},
-	Uint8:    {[]string{"uint8", "u8", "byte"}, 1, false, 0},
-	Int32:    {[]string{"int32", "i32", "int"}, 4, true, 0},
-	Uint32:   {[]string{"uint32", "u32", "uint"}, 4, false, 0},
-	Int64:    {[]string{"int64", "i64"}, 8, true, 0},
-	Uint64:   {[]string{"uint64", "u64"}, 8, false, 0},
-	Half:     {[]string{"half", "float16", "fp16", "f16"}, 2, true, 10},
-	Float:    {[]string{"float", "float32", "fp32", "f32"}, 4, true, 23},
-	Double:   {[]string{"double", "float64", "fp64", "f64"}, 8, true, 52},
-	Bfloat16: {[]string{"bfloat16", "bf16"}, 2, true, 7},
-	F8E4M3:   {[]string{"f8e4m3", "fp8e4m3", "float8e4m3", "float8e4m3fn", "e4m3"}, 1, true, 3},
-	F8E5M2:   {[]string{"f8e5m2", "fp8e5m2", "float8e5m2", "e5m2"}, 1, true, 2},
+	Int8: {
+		names:  []string{"int8", "i8", "char"},
+		size:   1,
+		signed: true,
+	},
+	Uint8: {
+		names: []string{"uint8", "u8", "byte"},
+		size:  1,
+	},
+	Int32: {
+		names:  []string{"int32", "i32", "int"},
+		size:   4,
+		signed: true,
+	},
+	Uint32: {
+		names: []string{"uint32", "u32", "uint"},
+		size:  4,
+	},
+	Int64: {
+		names:  []string{"int64", "i64"},
+		size:   8,
+		signed: true,
+	},
+	Uint64: {
+		names: []string{"uint64", "u64"},
+		size:  8,
+	},
+	Half: {
+		names:        []string{"half", "float16", "fp16", "f16"},
+		size:         2,
+		signed:       true,
+		fractionBits: 10,
+	},
+	Float: {
+		names:        []string{"float", "float32", "fp32", "f32"},
+		size:         4,
+		signed:       true,
+		fractionBits: 23,
+	},
+	Double: {
+		names:        []string{"double", "float64", "fp64", "f64"},
+		size:         8,
+		signed:       true,
+		fractionBits: 52,
+	},
+	Bfloat16: {
+		names:        []string{"bfloat16", "bf16"},
+		size:         2,
+		signed:       true,
+		fractionBits: 7,
+	},
+	F8E4M3: {
+		names:        []string{"f8e4m3", "fp8e4m3", "float8e4m3", "float8e4m3fn", "e4m3"},
+		size:         1,
+		signed:       true,
+		fractionBits: 3,
+	},
+	F8E5M2: {
+		names:        []string{"f8e5m2", "fp8e5m2", "float8e5m2", "e5m2"},
+		size:         1,
+		signed:       true,
+		fractionBits: 2,
+	},
 }
 
 // Types lists every element type.
-var Types = []Type{Int8, Uint8, Int32, Uint32, Int64, Uint64, Half, Float, Double, Bfloat16, F8E4M3, F8E5M2}
+var Types = []Type{
+	Int8, Uint8, Int32, Uint32, Int64, Uint64,
+	Half, Float, Double, Bfloat16, F8E4M3, F8E5M2,
+}
 
 // MaxSize is the size of the widest element, in bytes.
 const MaxSize = 8
@@ -68,7 +129,7 @@ func (t Type) Size() int64 { return types[t].size }
 func (t Type) Signed() bool { return types[t].signed }
 
 // IsFloat reports whether the type is floating-point.
-func (t Type) IsFloat() bool { return types[t].mantissa > 0 }
+func (t Type) IsFloat() bool { return types[t].fractionBits > 0 }
 
 // IsFP8 reports whether the type is one of the 8-bit floating-point types.
 func (t Type) IsFP8() bool { return t.IsFloat() && t.Size() == 1 }
@@ -118,10 +179,13 @@ func MulSumScalar(rank int) float64 { return float64(1 + rank%2) }
 
 var separators = strings.NewReplacer("_", "", "-", "")
 
-// Fold reduces a name to the form in which spellings are compared: lower case,
+// Fold converts a name to the form in which spellings are compared: lower case,
 // with no underscores or hyphens.
-func Fold(name string) string { return separators.Replace(strings.ToLower(strings.TrimSpace(name))) }
+func Fold(name string) string {
+	return separators.Replace(strings.ToLower(strings.TrimSpace(name)))
+}
 
+// parse finds the value that has text among its names. kind is the noun for the error message.
 func parse[T any](kind, text string, all []T, names func(T) []string) (T, error) {
 	var known []string
 	for _, value := range all {
@@ -131,5 +195,6 @@ func parse[T any](kind, text string, all []T, names func(T) []string) (T, error)
 		known = append(known, names(value)[0])
 	}
 	var none T
-	return none, fmt.Errorf("unknown %s %q; choose from %s, or all", kind, text, strings.Join(known, ", "))
+	return none, fmt.Errorf("unknown %s %q; choose from %s, or all",
+		kind, text, strings.Join(known, ", "))
 }

@@ -9,7 +9,7 @@ import (
 
 // Mismatch is the outcome of comparing a buffer with a region.
 type Mismatch struct {
-	// Wrong counts elements, and First is the byte offset of the first.
+	// Wrong is the number of wrong elements. First is the byte offset of the first wrong one.
 	Wrong, First int64
 }
 
@@ -24,61 +24,69 @@ func (r Region) Bytes() int64 {
 
 // Element returns the bits of the element at a byte offset.
 func (r Region) Element(offset int64) uint64 {
-	segment := r.Segments[sort.Search(len(r.Segments), func(i int) bool { return r.Segments[i].Offset > offset })-1]
+	next := sort.Search(len(r.Segments), func(i int) bool { return r.Segments[i].Offset > offset })
+	segment := r.Segments[next-1]
+	start := int64(segment.Phase) + offset - segment.Offset
 	element := make([]byte, r.Type.Size())
 	for i := range element {
-		element[i] = r.Tile[(int64(segment.Phase)+offset-segment.Offset+int64(i))%int64(len(r.Tile))] ^ segment.Key
+		element[i] = r.Tile[(start+int64(i))%int64(len(r.Tile))] ^ segment.Key
 	}
 	return r.Type.Load(element)
 }
 
 // Fill writes the region to host memory.
 func (r Region) Fill(memory []byte) {
-	r.pieces(func(offset int64, want []byte) { copy(memory[offset:], want) })
+	r.forEachPiece(func(offset int64, want []byte) { copy(memory[offset:], want) })
 }
 
-// Compare holds host memory against the region.
+// Compare finds the elements in host memory that differ from the region.
 func (r Region) Compare(memory []byte) Mismatch {
 	var m Mismatch
 	size := r.Type.Size()
-	r.pieces(func(offset int64, want []byte) {
+	r.forEachPiece(func(offset int64, want []byte) {
 		got := memory[offset:][:len(want)]
 		if bytes.Equal(got, want) {
 			return
 		}
 		for at := int64(0); at < int64(len(want)); at += size {
-			if !bytes.Equal(got[at:at+size], want[at:at+size]) {
-				if m.Wrong++; m.Wrong == 1 {
-					m.First = offset + at
-				}
+			if bytes.Equal(got[at:at+size], want[at:at+size]) {
+				continue
 			}
+			if m.Wrong == 0 {
+				m.First = offset + at
+			}
+			m.Wrong++
 		}
 	})
 	return m
 }
 
-// pieceBytes is a multiple of every tile and element.
+// pieceBytes is a multiple of the length of every tile and of every element.
 const pieceBytes = 8 * Period
 
 type workspace struct{ piece, keys [pieceBytes]byte }
 
-// workspaces are reused, since garbage from a check would be collected during the next timed batch.
+// workspaces are reused, because the garbage from a check would otherwise be collected during
+// the next timed batch.
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
-// pieces calls use with the region's bytes in order, in whole elements and whole tiles at a time.
-func (r Region) pieces(use func(offset int64, want []byte)) {
-	room := workspaces.Get().(*workspace)
-	defer workspaces.Put(room)
-	piece, keys := room.piece[:], room.keys[:]
+// forEachPiece calls use with the region's bytes, in order, up to pieceBytes at a time. A full
+// piece is a whole number of tiles, so one piece can be reused along the whole segment.
+func (r Region) forEachPiece(use func(offset int64, want []byte)) {
+	space := workspaces.Get().(*workspace)
+	defer workspaces.Put(space)
 	for _, segment := range r.Segments {
-		want := piece[:min(pieceBytes, segment.Length)]
-		for filled := copy(want, r.Tile[segment.Phase:]); filled < len(want); {
+		want := space.piece[:min(pieceBytes, segment.Length)]
+		filled := copy(want, r.Tile[segment.Phase:])
+		for filled < len(want) {
 			filled += copy(want[filled:], r.Tile)
 		}
 		if segment.Key != 0 {
+			// Repeat the key by doubling, so that XORBytes can work on many bytes at once.
+			keys := space.keys[:]
 			keys[0] = segment.Key
-			for filled := 1; filled < len(want); filled *= 2 {
-				copy(keys[filled:len(want)], keys[:filled])
+			for n := 1; n < len(want); n *= 2 {
+				copy(keys[n:len(want)], keys[:n])
 			}
 			subtle.XORBytes(want, want, keys)
 		}

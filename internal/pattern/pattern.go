@@ -1,10 +1,17 @@
-// Package pattern makes each rank's input and the output it must get.
+// Package pattern makes the test data: each rank's input, and the output that the rank must get.
 //
-// All data is a short tile, repeated. Its period is a prime number of elements,
-// so a chunk that NCCL misplaces does not land on a copy of itself, and a device
-// needs only to repeat and to compare bytes, with no third buffer and no
-// knowledge of types. Reductions use values whose result is exact in any order,
-// so the comparison has no tolerance.
+// All data is a short sequence, the tile, repeated. A Region describes the contents of a buffer
+// as a tile and a list of segments. A Segment repeats the tile from a starting byte (its phase),
+// and XORs every byte with a key. So a device only has to repeat and compare bytes. It needs no
+// third buffer for the expected output, and no knowledge of types.
+//
+// The length of a tile, its period, is a prime number. So a chunk that NCCL puts in the wrong
+// place does not land on a copy of itself.
+//
+// Collectives that only move data share one tile of random bytes. Each pair of sender and
+// receiver gets its own phase and key, so a block from the wrong rank is detected. Reductions
+// use a tile for each rank, with values whose result is exact in any order. So the comparison
+// needs no tolerance.
 package pattern
 
 import (
@@ -15,11 +22,11 @@ import (
 	"ncclbench/internal/dtype"
 )
 
-// Period is the number of elements, or for moved data of bytes, in a tile.
+// Period is the length of a tile. It counts elements for a reduction, and bytes otherwise.
 const Period = 4099
 
-// Segment is a run of bytes in a buffer: the tile, from byte Phase on and
-// repeated, with every byte XORed with Key.
+// Segment is a range of bytes in a buffer. It contains the tile, repeated, starting at byte Phase
+// of the tile. Every byte is XORed with Key.
 type Segment struct {
 	Offset, Length int64
 	Phase          int32
@@ -34,8 +41,8 @@ type Region struct {
 	Segments []Segment
 }
 
-// Inverse returns a region that differs from r in every bit. Filling an output
-// with it first makes any byte that is never written wrong.
+// Inverse returns a region that differs from r in every bit. If an output is filled with it
+// first, any byte that the collective never writes shows up as wrong.
 func (r Region) Inverse() Region {
 	r.Segments = slices.Clone(r.Segments)
 	for i := range r.Segments {
@@ -44,16 +51,18 @@ func (r Region) Inverse() Region {
 	return r
 }
 
-// Add appends the segments of a region with the same tile, moved on by offset bytes.
+// Add appends the segments of a region with the same tile, shifted by offset bytes.
 func (r *Region) Add(other Region, offset int64) {
-	r.Tile, r.Type = other.Tile, other.Type
+	r.Tile = other.Tile
+	r.Type = other.Type
 	for _, segment := range other.Segments {
 		segment.Offset += offset
 		r.Segments = append(r.Segments, segment)
 	}
 }
 
-// Guards are the Length bytes before Start and the Length bytes from End on. They must never be written.
+// Guards are two ranges that a collective must never write: the Length bytes before Start,
+// and the Length bytes from End on.
 type Guards struct {
 	Start, End, Length int64
 	// Seed and Key choose their contents.
@@ -63,12 +72,14 @@ type Guards struct {
 
 // AddGuarded is Add, with guards on both sides.
 func (r *Region) AddGuarded(other Region, offset int64, guards Guards) {
+	// Like every segment, a guard starts on an element of the tile.
+	firstElement := guards.Seed * senderStride % Period
+	elementBytes := len(other.Tile) / Period
 	guard := Segment{
 		Offset: guards.Start - guards.Length,
 		Length: guards.Length,
-		// Like every segment, a guard starts on an element of the tile.
-		Phase: int32(guards.Seed * senderStride % Period * (len(other.Tile) / Period)),
-		Key:   guards.Key,
+		Phase:  int32(firstElement * elementBytes),
+		Key:    guards.Key,
 	}
 	r.Segments = append(r.Segments, guard)
 	r.Add(other, offset)
@@ -76,34 +87,45 @@ func (r *Region) AddGuarded(other Region, offset int64, guards Guards) {
 	r.Segments = append(r.Segments, guard)
 }
 
-// Source makes one rank's regions. It keeps the tiles of the last reduction, which a sweep reuses.
+// Source makes one rank's regions. It keeps the tiles of the last reduction, because a sweep
+// uses the same tiles for every size.
 type Source struct {
-	reduction       reduction
-	rank            int
-	input, expected []byte
+	reduction               reduction
+	rank                    int
+	inputTile, expectedTile []byte
 }
 
-// Regions returns what a rank puts in, and what it must get out. Each seed gives other data.
-func (s *Source) Regions(shape *collective.Shape, layout collective.Layout, t dtype.Type, op dtype.Op, rank, seed int) (input, expected Region) {
+// Regions returns a rank's input, and the output that the rank must get.
+// Each seed gives different data.
+func (s *Source) Regions(
+	shape *collective.Shape, layout collective.Layout, t dtype.Type, op dtype.Op, rank, seed int,
+) (input, expected Region) {
 	if !shape.Reduces {
-		return moved(layout.Inputs, t, seed), moved(layout.Outputs, t, seed)
+		return movedRegion(layout.Inputs, t, seed), movedRegion(layout.Outputs, t, seed)
 	}
-	if r := (reduction{t, op, shape.Ranks}); s.input == nil || s.reduction != r || s.rank != rank {
-		s.reduction, s.rank = r, rank
-		s.input, s.expected = r.tiles(rank)
+	wanted := reduction{t: t, op: op, ranks: shape.Ranks}
+	haveTiles := s.inputTile != nil && s.reduction == wanted && s.rank == rank
+	if !haveTiles {
+		s.reduction = wanted
+		s.rank = rank
+		s.inputTile, s.expectedTile = wanted.tiles(rank)
 	}
-	return reduced(s.input, layout.Inputs, t, seed), reduced(s.expected, layout.Outputs, t, seed)
+	input = reducedRegion(s.inputTile, layout.Inputs, t, seed)
+	expected = reducedRegion(s.expectedTile, layout.Outputs, t, seed)
+	return input, expected
 }
 
-// Strides between the streams of neighbouring senders, receivers and seeds. They
-// are odd and no multiple of Period, so over a million senders all differ.
+// A stream number chooses a block's phase and key. These are the steps in that number from one
+// sender, receiver or seed to the next. Each is odd and not a multiple of Period, so more than
+// a million senders all get different data.
 const (
 	senderStride   = 1_000_003
 	receiverStride = 7_368_787
 	seedStride     = 15_485_863
 )
 
-var noise = sync.OnceValue(func() []byte {
+// randomTile returns the tile of the collectives that only move data.
+var randomTile = sync.OnceValue(func() []byte {
 	tile := make([]byte, Period)
 	for i := range tile {
 		tile[i] = byte(mix(uint64(i)))
@@ -111,27 +133,41 @@ var noise = sync.OnceValue(func() []byte {
 	return tile
 })
 
-// moved gives each pair of sender and receiver its own stream of bytes.
-func moved(blocks []collective.Block, t dtype.Type, seed int) Region {
-	return region(noise(), blocks, t, func(block collective.Block) (int, byte) {
+// movedRegion gives each pair of sender and receiver its own stream of bytes.
+func movedRegion(blocks []collective.Block, t dtype.Type, seed int) Region {
+	return newRegion(randomTile(), blocks, t, func(block collective.Block) (int, byte) {
 		stream := (block.From+1)*senderStride + (block.To+1)*receiverStride + seed*seedStride
 		return stream % Period, byte(stream)
 	})
 }
 
-// reduced starts each receiver's block at its own element of the tile, the same on every rank.
-func reduced(tile []byte, blocks []collective.Block, t dtype.Type, seed int) Region {
-	return region(tile, blocks, t, func(block collective.Block) (int, byte) {
-		return ((block.To+1)*receiverStride + seed*seedStride) % Period * int(t.Size()), 0
+// reducedRegion starts each receiver's block at its own element of the tile. That element is the
+// same on every rank, so that the inputs line up.
+// The key is 0, because XOR would change the values.
+func reducedRegion(tile []byte, blocks []collective.Block, t dtype.Type, seed int) Region {
+	return newRegion(tile, blocks, t, func(block collective.Block) (int, byte) {
+		stream := (block.To+1)*receiverStride + seed*seedStride
+		return stream % Period * int(t.Size()), 0
 	})
 }
 
-func region(tile []byte, blocks []collective.Block, t dtype.Type, stream func(collective.Block) (phase int, key byte)) Region {
+// newRegion makes a segment for each block that is not empty.
+func newRegion(
+	tile []byte,
+	blocks []collective.Block,
+	t dtype.Type,
+	phaseAndKey func(collective.Block) (phase int, key byte),
+) Region {
 	r := Region{Tile: tile, Type: t, Segments: make([]Segment, 0, len(blocks))}
 	for _, block := range blocks {
 		if block.Count > 0 {
-			phase, key := stream(block)
-			r.Segments = append(r.Segments, Segment{block.Offset * t.Size(), block.Count * t.Size(), int32(phase), key})
+			phase, key := phaseAndKey(block)
+			r.Segments = append(r.Segments, Segment{
+				Offset: block.Offset * t.Size(),
+				Length: block.Count * t.Size(),
+				Phase:  int32(phase),
+				Key:    key,
+			})
 		}
 	}
 	return r

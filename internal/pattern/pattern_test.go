@@ -17,7 +17,11 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "4", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{
+		"rapid.seed":       "1",
+		"rapid.checks":     "4",
+		"rapid.nofailfile": "true",
+	} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}
@@ -33,9 +37,11 @@ func sequence(n int) []int {
 	return numbers
 }
 
-// naiveOutput says what a rank gets from all inputs, by each collective's definition. It
-// uses the description only to learn how long each block of an uneven input is.
-func naiveOutput(shape *collective.Shape, kind dtype.Type, op dtype.Op, inputs [][]byte, order []int, rank int) []byte {
+// naiveOutput computes a rank's output from all the inputs, by each collective's definition.
+// It uses the collective's description only to learn the length of each block of an input.
+func naiveOutput(
+	shape *collective.Shape, kind dtype.Type, op dtype.Op, inputs [][]byte, order []int, rank int,
+) []byte {
 	block := func(from, to int) []byte {
 		var start int64
 		blocks := shape.Layout(from).Inputs
@@ -44,49 +50,62 @@ func naiveOutput(shape *collective.Shape, kind dtype.Type, op dtype.Op, inputs [
 		}
 		return inputs[from][start*kind.Size():][:blocks[to].Count*kind.Size()]
 	}
-	eachSends := func(to int) (blocks [][]byte) {
+	blocksSentTo := func(to int) (blocks [][]byte) {
 		for from := range inputs {
 			blocks = append(blocks, block(from, to))
 		}
 		return blocks
 	}
-	switch name := shape.Name; {
-	case rank != shape.Root && (name == "reduce" || name == "gather" || name == "gatherv"):
+	onlyRootReceives := shape.Name == "reduce" || shape.Name == "gather" || shape.Name == "gatherv"
+	if onlyRootReceives && rank != shape.Root {
 		return nil
-	case name == "allreduce" || name == "reduce":
+	}
+	switch shape.Name {
+	case "allreduce", "reduce":
 		return patterntest.Reduce(kind, op, inputs, order)
-	case name == "reducescatter":
-		return patterntest.Reduce(kind, op, eachSends(rank), order)
-	case name == "broadcast":
+	case "reducescatter":
+		return patterntest.Reduce(kind, op, blocksSentTo(rank), order)
+	case "broadcast":
 		return inputs[shape.Root]
-	case name == "sendrecv":
+	case "sendrecv":
 		return inputs[(rank+shape.Ranks-1)%shape.Ranks]
-	case name == "scatter" || name == "scatterv":
+	case "scatter", "scatterv":
 		return block(shape.Root, rank)
-	case name == "alltoall" || name == "alltoallv":
-		return bytes.Join(eachSends(rank), nil)
+	case "alltoall", "alltoallv":
+		return bytes.Join(blocksSentTo(rank), nil)
 	}
 	return bytes.Join(inputs, nil)
 }
 
-func holdAgainstNaive(t *rapid.T, c *collective.Collective, kind dtype.Type, op dtype.Op, ranks int, size int64) {
-	traffic := &collective.Traffic{Spread: 1, Skew: rapid.SampledFrom([]collective.Skew{"", collective.Hot, collective.Zipf}).Draw(t, "skew")}
-	shape := c.Shape(size, kind.Size(), ranks, rapid.IntRange(0, ranks-1).Draw(t, "root"), traffic)
-	seed, order := rapid.IntRange(0, 1e6).Draw(t, "seed"), rapid.Permutation(sequence(ranks)).Draw(t, "order")
-	watched := map[int][]byte{shape.Root: nil, rapid.IntRange(0, ranks-1).Draw(t, "rank"): nil}
+// compareWithNaive checks the expected output of the root and of one random rank.
+func compareWithNaive(
+	t *rapid.T, c *collective.Collective, kind dtype.Type, op dtype.Op, ranks int, size int64,
+) {
+	skews := []collective.Skew{"", collective.Hot, collective.Zipf}
+	skew := rapid.SampledFrom(skews).Draw(t, "skew")
+	root := rapid.IntRange(0, ranks-1).Draw(t, "root")
+	seed := rapid.IntRange(0, 1e6).Draw(t, "seed")
+	order := rapid.Permutation(sequence(ranks)).Draw(t, "order")
+	randomRank := rapid.IntRange(0, ranks-1).Draw(t, "rank")
+
+	shape := c.Shape(size, kind.Size(), ranks, root, &collective.Traffic{Spread: 1, Skew: skew})
 	inputs := make([][]byte, ranks)
+	expectedOutputs := map[int][]byte{}
 	for rank := range inputs {
-		input, expected := new(pattern.Source).Regions(shape, shape.Layout(rank), kind, op, rank, seed)
-		if inputs[rank] = patterntest.Materialize(input); max(input.Bytes(), expected.Bytes()) > min(shape.Bytes, size) {
+		layout := shape.Layout(rank)
+		input, expected := new(pattern.Source).Regions(shape, layout, kind, op, rank, seed)
+		if max(input.Bytes(), expected.Bytes()) > min(shape.Bytes, size) {
 			t.Fatalf("rank %d needs more than the %d bytes of a buffer", rank, shape.Bytes)
 		}
-		if _, ok := watched[rank]; ok {
-			watched[rank] = patterntest.Materialize(expected)
+		inputs[rank] = patterntest.Materialize(input)
+		if rank == root || rank == randomRank {
+			expectedOutputs[rank] = patterntest.Materialize(expected)
 		}
 	}
-	for rank, expected := range watched {
+	for rank, expected := range expectedOutputs {
 		if !bytes.Equal(expected, naiveOutput(shape, kind, op, inputs, order, rank)) {
-			t.Fatalf("%s %s %s on %d ranks: rank %d expects something else than it gets", c, kind, op, ranks, rank)
+			t.Fatalf("%s %s %s on %d ranks: rank %d's expected output differs from the naive one",
+				c, kind, op, ranks, rank)
 		}
 	}
 }
@@ -97,7 +116,9 @@ func TestExpectedDataIsWhatANaiveCollectiveGives(t *testing.T) {
 			for _, op := range dtype.Ops {
 				if c.Reduces || op == dtype.Sum {
 					rapid.Check(t, func(t *rapid.T) {
-						holdAgainstNaive(t, c, kind, op, rapid.IntRange(1, 12).Draw(t, "ranks"), rapid.Int64Range(200, 12*pattern.Period).Draw(t, "size"))
+						ranks := rapid.IntRange(1, 12).Draw(t, "ranks")
+						size := rapid.Int64Range(200, 12*pattern.Period).Draw(t, "size")
+						compareWithNaive(t, c, kind, op, ranks, size)
 					})
 				}
 			}
@@ -112,22 +133,37 @@ func TestEveryCollectiveOnThousandsOfRanks(t *testing.T) {
 		if c == collective.AllReduce || c == collective.Reduce {
 			size = 1024
 		}
-		// One example each, since all the ranks' blocks together number in the millions.
+		// Run only one example, because the ranks have millions of blocks between them.
 		var once sync.Once
-		rapid.Check(t, func(t *rapid.T) { once.Do(func() { holdAgainstNaive(t, c, dtype.Bfloat16, dtype.Sum, ranks, size) }) })
+		rapid.Check(t, func(t *rapid.T) {
+			once.Do(func() { compareWithNaive(t, c, dtype.Bfloat16, dtype.Sum, ranks, size) })
+		})
 	}
 }
 
 func TestEverySendersBlockDiffers(t *testing.T) {
-	shape := collective.AllToAll.Shape(16*4096, 1, 4096, 0, nil)
-	_, expected := new(pattern.Source).Regions(shape, shape.Layout(77), dtype.Int8, dtype.Sum, 77, 1)
-	output, seen := patterntest.Materialize(expected), map[string]bool{}
-	for from := range 4096 {
-		input, _ := new(pattern.Source).Regions(shape, shape.Layout(from), dtype.Int8, dtype.Sum, from, 1)
-		input.Segments = input.Segments[77:78]
-		block := string(patterntest.Materialize(input)[77*16:])
-		if block != string(output[from*16:][:16]) || seen[block] {
-			t.Fatalf("rank %d's block is not the one expected, or is another rank's too", from)
+	const (
+		ranks      = 4096
+		blockBytes = 16
+		receiver   = 77
+	)
+	shape := collective.AllToAll.Shape(blockBytes*ranks, 1, ranks, 0, nil)
+	regionsOf := func(rank int) (input, expected pattern.Region) {
+		layout := shape.Layout(rank)
+		return new(pattern.Source).Regions(shape, layout, dtype.Int8, dtype.Sum, rank, 1)
+	}
+	_, expected := regionsOf(receiver)
+	output := patterntest.Materialize(expected)
+	seen := map[string]bool{}
+	for from := range ranks {
+		input, _ := regionsOf(from)
+		input.Segments = input.Segments[receiver : receiver+1]
+		block := string(patterntest.Materialize(input)[receiver*blockBytes:])
+		if block != string(output[from*blockBytes:][:blockBytes]) {
+			t.Fatalf("rank %d's block is not the one that the receiver expects", from)
+		}
+		if seen[block] {
+			t.Fatalf("rank %d's block is the same as another rank's", from)
 		}
 		seen[block] = true
 	}
@@ -137,17 +173,25 @@ func TestEachFaultIsCaught(t *testing.T) {
 	for _, kind := range dtype.Types {
 		for _, op := range dtype.Ops {
 			for _, ranks := range []int{2, 7, 16} {
-				expected, right, faulty := patterntest.Faults(kind, op, ranks, ranks-1, 1024)
-				if found := expected.Compare(right); found.Wrong != 0 {
-					t.Errorf("%s %s on %d ranks: a right result has %+v", kind, op, ranks, found)
-				}
-				for fault, output := range faulty {
-					found := expected.Compare(output)
-					if found.Wrong == 0 || expected.Element(found.First) != kind.Load(right[found.First:]) || bytes.Equal(right[found.First:][:kind.Size()], output[found.First:][:kind.Size()]) {
-						t.Errorf("%s %s on %d ranks with %s: found %+v", kind, op, ranks, fault, found)
-					}
-				}
+				checkFaultsAreCaught(t, kind, op, ranks)
 			}
+		}
+	}
+}
+
+func checkFaultsAreCaught(t *testing.T, kind dtype.Type, op dtype.Op, ranks int) {
+	t.Helper()
+	expected, right, faulty := patterntest.Faults(kind, op, ranks, ranks-1, 1024)
+	if found := expected.Compare(right); found.Wrong != 0 {
+		t.Errorf("%s %s on %d ranks: the right output gives %+v", kind, op, ranks, found)
+	}
+	for fault, output := range faulty {
+		found := expected.Compare(output)
+		rightElement := kind.Load(right[found.First:])
+		firstIsWrong := kind.Load(output[found.First:]) != rightElement
+		knowsRightElement := expected.Element(found.First) == rightElement
+		if found.Wrong == 0 || !firstIsWrong || !knowsRightElement {
+			t.Errorf("%s %s on %d ranks with %s: found %+v", kind, op, ranks, fault, found)
 		}
 	}
 }
@@ -164,15 +208,22 @@ func ExampleRegion_Compare() {
 func TestReductionsAreExactOnThousandsOfRanks(t *testing.T) {
 	for _, kind := range dtype.Types {
 		for _, op := range dtype.Ops {
-			rapid.Check(t, func(t *rapid.T) {
-				elements := rapid.SliceOfN(rapid.IntRange(0, pattern.Period-1), 4, 4).Draw(t, "elements")
-				for _, ranks := range []int{rapid.IntRange(13, 300).Draw(t, "some"), rapid.IntRange(1000, 4095).Draw(t, "many"), 4096} {
-					order := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "order"), 0)).Perm(ranks)
-					if inputs, expected := pattern.Elements(kind, op, ranks, elements); !bytes.Equal(expected, patterntest.Reduce(kind, op, inputs, order)) {
-						t.Fatalf("%s %s on %d ranks is not exact", kind, op, ranks)
-					}
-				}
-			})
+			rapid.Check(t, func(t *rapid.T) { checkExact(t, kind, op) })
+		}
+	}
+}
+
+// checkExact reduces a few elements in a random order, and compares them with the expected ones.
+func checkExact(t *rapid.T, kind dtype.Type, op dtype.Op) {
+	elements := rapid.SliceOfN(rapid.IntRange(0, pattern.Period-1), 4, 4).Draw(t, "elements")
+	someRanks := rapid.IntRange(13, 300).Draw(t, "some")
+	manyRanks := rapid.IntRange(1000, 4095).Draw(t, "many")
+	for _, ranks := range []int{someRanks, manyRanks, 4096} {
+		orderSeed := rapid.Uint64().Draw(t, "order")
+		order := rand.New(rand.NewPCG(orderSeed, 0)).Perm(ranks)
+		inputs, expected := pattern.Elements(kind, op, ranks, elements)
+		if !bytes.Equal(expected, patterntest.Reduce(kind, op, inputs, order)) {
+			t.Fatalf("%s %s on %d ranks is not exact", kind, op, ranks)
 		}
 	}
 }

@@ -15,44 +15,60 @@ type reduction struct {
 	ranks int
 }
 
-// A rule returns one rank's input at an element of the tile, and the result there.
+// A rule returns one rank's input at an element of the tile, and the result of the reduction
+// at that element.
 type rule func(element, rank int) (input, expected float64)
 
 func (r reduction) tiles(rank int) (input, expected []byte) {
 	values := r.rule()
-	room := Period*r.t.Size() + dtype.MaxSize
-	input, expected = make([]byte, 0, room), make([]byte, 0, room)
+	capacity := Period*r.t.Size() + dtype.MaxSize // Append needs spare room at the end.
+	input = make([]byte, 0, capacity)
+	expected = make([]byte, 0, capacity)
 	for element := range Period {
 		in, out := values(element, rank)
-		input, expected = r.t.Append(input, in), r.t.Append(expected, out)
+		input = r.t.Append(input, in)
+		expected = r.t.Append(expected, out)
 	}
 	return input, expected
 }
 
 func (r reduction) rule() rule {
-	// One below the limit, so that a doubled rank cannot round back to the right sum.
-	capacity := r.t.MaxExact() - 1
-	ranks := int64(r.ranks)
-	switch {
-	case r.op == dtype.Max || r.op == dtype.Min:
+	// Sums stay one below the limit of exact values. Otherwise a sum that counts a rank twice
+	// could be rounded back to the right sum.
+	maxSum := r.t.MaxExact() - 1
+	switch r.op {
+	case dtype.Max, dtype.Min:
 		return r.extreme
-	case r.op == dtype.Prod:
+	case dtype.Prod:
 		return r.product()
-	case r.op == dtype.Sum:
-		return r.sum(capacity, func(int) float64 { return 1 }, 1)
-	case r.op == dtype.MulSum:
-		// After NCCL applies the scalar, every rank's term has been doubled.
+	case dtype.Sum:
+		return r.sum(maxSum, unscaled, 1)
+	case dtype.MulSum:
+		// The inputs are chosen so that every term is doubled once NCCL has applied the scalar.
 		if !r.t.IsFloat() {
-			capacity /= 2
+			maxSum /= 2
 		}
-		return r.sum(capacity, func(rank int) float64 { return 2 / dtype.MulSumScalar(rank) }, 2)
-	case !r.t.IsFloat() && capacity >= ranks:
-		// Terms are multiples of the rank count, so that the division loses none of them.
-		return r.sum(capacity/ranks, func(int) float64 { return float64(ranks) }, 1)
-	case !r.t.IsFloat():
-		return r.sum(capacity, func(int) float64 { return 1 }, 0) // any sum that fits divides to zero
-	case r.ranks&(r.ranks-1) == 0 && -bits.TrailingZeros(uint(r.ranks)) >= r.t.MinExponent():
-		return r.sum(capacity, func(int) float64 { return 1 }, 1/float64(ranks))
+		return r.sum(maxSum, func(rank int) float64 { return 2 / dtype.MulSumScalar(rank) }, 2)
+	default:
+		return r.average(maxSum)
+	}
+}
+
+func unscaled(int) float64 { return 1 }
+
+func (r reduction) average(maxSum int64) rule {
+	ranks := int64(r.ranks)
+	if !r.t.IsFloat() {
+		if maxSum < ranks {
+			return r.sum(maxSum, unscaled, 0) // Any sum that fits the type divides to zero.
+		}
+		// The inputs are multiples of the rank count, so that the division loses none of them.
+		return r.sum(maxSum/ranks, func(int) float64 { return float64(ranks) }, 1)
+	}
+	isPowerOfTwo := r.ranks&(r.ranks-1) == 0
+	fractionExponent := -bits.TrailingZeros(uint(r.ranks)) // the e for which 1/ranks is 2^e
+	if isPowerOfTwo && fractionExponent >= r.t.MinExponent() {
+		return r.sum(maxSum, unscaled, 1/float64(ranks))
 	}
 	return r.inexactAverage()
 }
@@ -65,30 +81,38 @@ func (r reduction) sign(element int) float64 {
 	return 1
 }
 
-// scale is a signed power of two, which varies the elements of narrow floating-point types at no cost in precision.
+// scale returns a signed power of two. It adds variety to the elements of narrow floating-point
+// types, and costs no precision. For an integer type it is only the sign.
 func (r reduction) scale(element int) float64 {
 	if !r.t.IsFloat() {
 		return r.sign(element)
 	}
-	return r.sign(element) * float64(int(1)<<(mix(uint64(element))>>1&3))
+	exponent := (mix(uint64(element)) >> 1) & 3
+	return r.sign(element) * float64(int(1)<<exponent)
 }
 
-// sum multiplies each rank's term by inputFactor, and the sum of the terms by resultFactor.
-func (r reduction) sum(capacity int64, inputFactor func(rank int) float64, resultFactor float64) rule {
-	terms := newTerms(capacity, r.ranks)
-	return func(element, rank int) (float64, float64) {
+// sum returns a rule in which a rank's input is its term times inputFactor, and the result is
+// the sum of the terms times resultFactor.
+func (r reduction) sum(
+	maxSum int64, inputFactor func(rank int) float64, resultFactor float64,
+) rule {
+	terms := newTerms(maxSum, r.ranks)
+	return func(element, rank int) (input, expected float64) {
 		term, total := terms.at(element, rank)
 		scale := r.scale(element)
-		return positiveZero(scale * float64(term) * inputFactor(rank)), positiveZero(scale * float64(total) * resultFactor)
+		input = positiveZero(scale * float64(term) * inputFactor(rank))
+		expected = positiveZero(scale * float64(total) * resultFactor)
+		return input, expected
 	}
 }
 
-// product sums exponents: its inputs are powers of two, and 1 where a rank sits out.
+// product uses the terms as exponents, so the inputs are powers of two and their product is exact.
+// A rank with no term has the input 1. One rank carries the sign.
 func (r reduction) product() rule {
 	terms := newTerms(int64(min(r.t.MaxExponent(), 1000)), r.ranks)
-	return func(element, rank int) (float64, float64) {
+	return func(element, rank int) (input, expected float64) {
 		term, total := terms.at(element, rank)
-		input := math.Ldexp(1, int(term))
+		input = math.Ldexp(1, int(term))
 		if rank == element%r.ranks {
 			input *= r.sign(element)
 		}
@@ -96,12 +120,15 @@ func (r reduction) product() rule {
 	}
 }
 
-// extreme lets each rank in turn hold the winning value.
+// extreme is the rule for max and min. The ranks take turns to have the winning value. The winner's
+// magnitude comes from one half of the range, and all other magnitudes from the other half.
 func (r reduction) extreme(element, rank int) (input, expected float64) {
-	sign, half := r.sign(element), uint64(r.t.MaxExact()/2)
+	sign := r.sign(element)
+	half := uint64(r.t.MaxExact() / 2)
+	largeMagnitudeWins := (r.op == dtype.Max) == (sign > 0)
 	value := func(rank int, wins bool) float64 {
 		magnitude := 1 + mix(uint64(rank*Period+element)<<1)%half
-		if largeWins := (r.op == dtype.Max) == (sign > 0); wins == largeWins {
+		if wins == largeMagnitudeWins {
 			magnitude += half
 		}
 		return sign * float64(magnitude)
@@ -110,22 +137,23 @@ func (r reduction) extreme(element, rank int) (input, expected float64) {
 	return value(rank, rank == winner), value(winner, true)
 }
 
-// inexactAverage is for when the type cannot hold 1/ranks. NCCL multiplies each
-// input by that fraction, rounded, so only a sum of two equal powers of two stays exact.
+// inexactAverage is the rule for when the type cannot represent 1/ranks exactly. NCCL rounds that
+// fraction and multiplies each input by it, so only a sum of two equal powers of two stays exact.
+// At each element, two ranks have such an input and the others have 0.
 func (r reduction) inexactAverage() rule {
 	fraction := 1 / float64(r.ranks)
 	if r.t != dtype.Double {
-		fraction = r.t.Decode(r.t.Encode(float64(float32(fraction)))) // NCCL rounds twice too
+		fraction = r.t.Decode(r.t.Encode(float64(float32(fraction)))) // NCCL rounds twice too.
 	}
 	return func(element, rank int) (input, expected float64) {
-		if seat(element, rank, 2, r.ranks) < 2 {
+		if windowPosition(element, rank, 2, r.ranks) < 2 {
 			input = r.scale(element)
 		}
 		return input, positiveZero(2 * r.scale(element) * fraction)
 	}
 }
 
-// positiveZero turns -0, which a sum with +0 never gives, into +0.
+// positiveZero turns -0 into +0, because a sum that includes +0 never gives -0.
 func positiveZero(value float64) float64 {
 	if value == 0 {
 		return 0
@@ -133,36 +161,44 @@ func positiveZero(value float64) float64 {
 	return value
 }
 
-// terms deals out small positive whole numbers whose sum never exceeds a
-// capacity. Where the capacity is too small for every rank to add one, a window
-// of ranks does, and it moves on with each element so that all get their turn.
+// terms gives each rank a small positive whole number, its term, at each element. The sum of the
+// terms never exceeds a limit. If the limit is too small for every rank to have a term, only a
+// window of consecutive ranks has them. The window moves with each element, so that every rank
+// gets a turn.
 type terms struct {
 	ranks, window int
-	// before holds running sums of one random sequence, of which each element
-	// uses a stretch. They may wrap around; their differences are still right.
-	before []int64
+	// runningSums[i] is the sum of the first i numbers of one random sequence. Each element takes
+	// its terms from a part of the sequence. The sums may overflow, but their differences are
+	// still right.
+	runningSums []int64
 }
 
-func newTerms(capacity int64, ranks int) terms {
-	const variety = 4 // distinct terms, so that one rank's cannot stand in for another's
-	toReachAll := int64(ranks+Period-1) / Period
-	window := min(int64(ranks), capacity, max(2, capacity/variety, toReachAll))
-	t := terms{ranks: ranks, window: int(window), before: make([]int64, Period+window+1)}
-	for i := range len(t.before) - 1 {
-		t.before[i+1] = t.before[i] + 1 + int64(mix(^uint64(i))%uint64(capacity/window))
+func newTerms(maxSum int64, ranks int) terms {
+	// Leave room for several different terms, so that one rank's term cannot pass for another's.
+	const distinctTerms = 4
+	windowToReachAllRanks := int64(ranks+Period-1) / Period
+	window := min(int64(ranks), maxSum, max(2, maxSum/distinctTerms, windowToReachAllRanks))
+	largestTerm := uint64(maxSum / window)
+	sums := make([]int64, Period+window+1)
+	for i := range len(sums) - 1 {
+		term := 1 + int64(mix(^uint64(i))%largestTerm)
+		sums[i+1] = sums[i] + term
 	}
-	return t
+	return terms{ranks: ranks, window: int(window), runningSums: sums}
 }
 
-// at returns a rank's term at an element, which is 0 outside the window, and the sum of all ranks' terms.
+// at returns a rank's term at an element, and the sum of all ranks' terms.
+// The term of a rank outside the window is 0.
 func (t terms) at(element, rank int) (term, total int64) {
-	if position := seat(element, rank, t.window, t.ranks); position < t.window {
-		term = t.before[element+position+1] - t.before[element+position]
+	sums := t.runningSums[element:]
+	if position := windowPosition(element, rank, t.window, t.ranks); position < t.window {
+		term = sums[position+1] - sums[position]
 	}
-	return term, t.before[element+t.window] - t.before[element]
+	return term, sums[t.window] - sums[0]
 }
 
-// seat returns how far a rank is past the start of an element's window.
-func seat(element, rank, window, ranks int) int {
-	return (rank + ranks - element*window%ranks) % ranks
+// windowPosition returns how far a rank is past the start of an element's window.
+func windowPosition(element, rank, window, ranks int) int {
+	start := element * window % ranks
+	return (rank + ranks - start) % ranks
 }

@@ -7,10 +7,12 @@ import (
 	"ncclbench/internal/dtype"
 )
 
-// Elements returns some elements of a reduction's tile for every rank, and of its result.
-// It lets the tests reach thousands of ranks without making each one's whole tile.
-func Elements(t dtype.Type, op dtype.Op, ranks int, elements []int) (inputs [][]byte, expected []byte) {
-	values := reduction{t, op, ranks}.rule()
+// Elements returns some elements of every rank's input tile, and the same elements of the result.
+// It lets the tests reach thousands of ranks without making each rank's whole tile.
+func Elements(
+	t dtype.Type, op dtype.Op, ranks int, elements []int,
+) (inputs [][]byte, expected []byte) {
+	values := reduction{t: t, op: op, ranks: ranks}.rule()
 	inputs = make([][]byte, ranks)
 	for _, element := range elements {
 		var result float64
@@ -24,21 +26,29 @@ func Elements(t dtype.Type, op dtype.Op, ranks int, elements []int) (inputs [][]
 	return inputs, expected
 }
 
-// TestEveryRankCountsSomewhere: a rank whose input is always the identity could go missing unseen.
-func TestEveryRankCountsSomewhere(t *testing.T) {
+// affectsResult reports whether a rank has any input other than the identity, ignoring the sign.
+func affectsResult(values rule, rank int, identity float64) bool {
+	for element := range Period {
+		input, _ := values(element, rank)
+		if input != identity && input != -identity {
+			return true
+		}
+	}
+	return false
+}
+
+// If a rank's input were always the identity, a check would not notice that the rank is missing.
+func TestEveryRankAffectsTheResult(t *testing.T) {
+	identities := map[dtype.Op]float64{dtype.Sum: 0, dtype.MulSum: 0, dtype.Prod: 1}
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, kind := range dtype.Types {
-		for op, identity := range map[dtype.Op]float64{dtype.Sum: 0, dtype.MulSum: 0, dtype.Prod: 1} {
+		for op, identity := range identities {
 			for _, ranks := range []int{4096, 16384} {
-				values := reduction{kind, op, ranks}.rule()
+				values := reduction{t: kind, op: op, ranks: ranks}.rule()
 				for _, rank := range []int{0, ranks - 1, random.IntN(ranks)} {
-					counts := false
-					for element := range Period {
-						input, _ := values(element, rank)
-						counts = counts || input != identity && input != -identity
-					}
-					if !counts {
-						t.Errorf("%s %s: rank %d of %d never counts", kind, op, rank, ranks)
+					if !affectsResult(values, rank, identity) {
+						t.Errorf("%s %s: rank %d of %d never affects the result",
+							kind, op, rank, ranks)
 					}
 				}
 			}

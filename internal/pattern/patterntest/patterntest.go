@@ -1,5 +1,8 @@
-// Package patterntest is for tests alone: a naive reduction, and outputs with
-// each kind of fault that a check must catch.
+// Package patterntest helps to test the data checks. Only tests import it.
+//
+// Reduce is a naive reduction. It shares no code with the reductions of package pattern, so tests
+// can compare the two. Faults uses Reduce to build wrong outputs, one for each kind of fault that
+// a check must catch.
 package patterntest
 
 import (
@@ -22,6 +25,7 @@ func Materialize(region pattern.Region) []byte {
 // the type after every step, as NCCL's ring does. order may leave out or repeat a rank.
 func Reduce(t dtype.Type, op dtype.Op, inputs [][]byte, order []int) []byte {
 	round := func(value float64) float64 { return t.Decode(t.Encode(value)) }
+	// Averages of floats multiply each input by this fraction, rounded as NCCL rounds it.
 	fraction := 1 / float64(len(inputs))
 	if t != dtype.Double {
 		fraction = round(float64(float32(fraction)))
@@ -57,30 +61,39 @@ func Reduce(t dtype.Type, op dtype.Op, inputs [][]byte, order []int) []byte {
 	return output
 }
 
-// Faults returns what rank 0 must get from an allreduce of count elements, its
-// right output, and outputs with one fault each, by name. victim is the rank that goes missing or is doubled.
-func Faults(t dtype.Type, op dtype.Op, ranks, victim int, count int64) (expected pattern.Region, right []byte, faulty map[string][]byte) {
+// Faults simulates an allreduce of count elements. It returns the region that every rank must
+// get, the right output, and a map from the name of each fault to an output with that fault.
+// faultyRank is the rank that is left out or counted twice.
+func Faults(
+	t dtype.Type, op dtype.Op, ranks, faultyRank int, count int64,
+) (expected pattern.Region, right []byte, faulty map[string][]byte) {
 	shape := collective.AllReduce.Shape(count*t.Size(), t.Size(), ranks, 0, nil)
-	inputs, order := make([][]byte, ranks), make([]int, ranks)
+	inputs := make([][]byte, ranks)
+	order := make([]int, ranks)
 	for rank := range ranks {
 		var input pattern.Region
 		input, expected = new(pattern.Source).Regions(shape, shape.Layout(rank), t, op, rank, 1)
-		inputs[rank], order[rank] = Materialize(input), rank
+		inputs[rank] = Materialize(input)
+		order[rank] = rank
 	}
 	right = Reduce(t, op, inputs, order)
 
-	flipped, moved := bytes.Clone(right), bytes.Clone(right)
+	flipped := bytes.Clone(right)
 	flipped[len(flipped)-1] ^= 0x10
+
 	const chunk = 512
+	moved := bytes.Clone(right)
 	copy(moved[chunk:2*chunk], right)
+
+	withoutFaultyRank := slices.Delete(slices.Clone(order), faultyRank, faultyRank+1)
 	faulty = map[string][]byte{
 		"a flipped bit":              flipped,
 		"a chunk in the wrong place": moved,
 		"an output never written":    Materialize(expected.Inverse()),
-		"a missing rank":             Reduce(t, op, inputs, slices.Delete(slices.Clone(order), victim, victim+1)),
+		"a missing rank":             Reduce(t, op, inputs, withoutFaultyRank),
 	}
-	if op != dtype.Max && op != dtype.Min { // where a doubled rank does no harm
-		faulty["a doubled rank"] = Reduce(t, op, inputs, append(order, victim))
+	if op != dtype.Max && op != dtype.Min { // Counting a rank twice does not change a max or min.
+		faulty["a doubled rank"] = Reduce(t, op, inputs, append(order, faultyRank))
 	}
 	return expected, right, faulty
 }
