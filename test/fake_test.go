@@ -99,7 +99,7 @@ func TestRefusalsOnFakes(t *testing.T) {
 		{launch{args: "allreduce --nccl-lib /absent/libnccl.so.2"}, "A=1", 3, "NCCL does not load from /absent"},
 		{launch{args: "allreduce"}, "FAKE_FAULT=hiddengpu", 3, `invalid device ordinal'\n.*hidden from this process.*--gpu-bind=none`},
 		{launch{args: "tune allreduce"}, "A=1", 2, "nothing to tune"},
-		{launch{args: "tune allreduce -g 2"}, "NCCL_PROTO=LL128", 2, "unset both"},
+		{launch{args: "tune allreduce -g 2"}, "NCCL_PROTO=LL128", 2, "Unset both"},
 	} {
 		onFakes(t, c.launch, c.env, noGrace).run(t).complains(c.code, c.says)
 	}
@@ -142,11 +142,11 @@ func TestFaultsOnFakes(t *testing.T) {
 
 func TestSmokeOnFakes(t *testing.T) {
 	smoke := launch{args: "smoke -e 256K"}
-	onFakes(t, smoke, "FAKE_FAULT=slow", "FAKE_FAULT_GPU=3").run(t).exits(1).prints("FAIL: .* far below its like").
-		says(`Link within a host is far below its like: ranks 0, 3 .*GPU 3 at 0000:03`)
+	onFakes(t, smoke, "FAKE_FAULT=slow", "FAKE_FAULT_GPU=3").run(t).exits(1).prints("FAIL: .* much slower than the others").
+		says(`Link within a host is much slower than the others: ranks 0, 3 .*GPU 3 at 0000:03`)
 	onFakes(t, smoke, "FAKE_FAULT=slow", "FAKE_FAULT_GPU=1", "FAKE_GPUS=0,1,2", "SLURM_STEP_NUM_TASKS=1").run(t).exits(1).prints("3 × Fake GPU").
-		says("Link within a host is far below its like: ranks 0-1")
-	onFakes(t, smoke, "FAKE_FAULT=slowcopy", "FAKE_FAULT_GPU=2").run(t).exits(1).says(`Copy within Fake GPU is far below its like: rank 2 `)
+		says("Link within a host is much slower than the others: ranks 0-1")
+	onFakes(t, smoke, "FAKE_FAULT=slowcopy", "FAKE_FAULT_GPU=2").run(t).exits(1).says(`Copy within Fake GPU is much slower than the others: rank 2 `)
 	onFakes(t, smoke, "FAKE_GPUS=0").run(t).exits(0).prints("no link was exercised", "(?m)^PASS")
 	smoke.args += " --share-gpu -g 2 --min-busbw 0.0000001"
 	onFakes(t, smoke, "FAKE_GPUS=0").run(t).exits(1).prints("FAIL: --min-busbw 1e-07 cannot pass .*no link was exercised")

@@ -174,7 +174,7 @@ func TestDiagnoseOnSeveralHosts(t *testing.T) {
 	folder := t.TempDir()
 	// Half rate is far beyond this threshold, and a busy test machine's noise is not.
 	scan := "diagnose --backend mpi -e 1M --threshold 30 --hostfile " + folder + "/good --exclude " + folder + "/bad"
-	p := onHosts(t, 5, scan, "SLOW=2").run(t).exits(1).prints(`Suspect: host2 is slow: .* \(\d\d%\)`, "FAIL: 1 suspect: host2.")
+	p := onHosts(t, 5, scan, "SLOW=2").run(t).exits(1).prints(`Suspect: host2 is slow: .*, \d\d% of the healthy`, "FAIL: 1 suspect: host2.")
 	good, _ := os.ReadFile(folder + "/good")
 	bad, _ := os.ReadFile(folder + "/bad")
 	if string(good) != "host1 slots=1\nhost3 slots=1\nhost4 slots=1\nhost5 slots=1\n" || string(bad) != "host2\n" {

@@ -63,11 +63,11 @@ Exit codes:
 	flags.add("threshold", "", percentWithin(0, 10_000).into(&f.options.Threshold),
 		"the smallest slowdown that counts as a regression (default 5%)")
 	f.options.Threshold = compare.DefaultThreshold // set late, or the help would show a fraction
-	flags.add("allow", "", oneOf(compare.Allowances...).list(&f.options.Allow),
+	flags.add("allow", "", oneOf(compare.AllowValues...).list(&f.options.Allow),
 		"accept these differences between the launches, separated by commas: "+
-			strings.Join(compare.Allowances, ", ")+
+			strings.Join(compare.AllowValues, ", ")+
 			". The name unchecked accepts a candidate that ran with -c 0; all does not include it")
-	flags.completeWith("allow", compare.Allowances...)
+	flags.completeWith("allow", compare.AllowValues...)
 	flags.addFormat(&f.format, text.ComparisonFormats(), "")
 	flags.addString("html", "", &f.htmlPath,
 		"also write an HTML page of the baseline and the candidate to this `file`")

@@ -82,7 +82,7 @@ func (f *tuneFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	live := &tune.Live{Plan: p, Threshold: f.threshold}
 	f.Plan = live
-	f.OwnChannelLimit = true
+	f.CommandLimitsChannels = true
 	show := func(report *tuning.Report) error {
 		return printVerdict(stdout, f.format, report, text.WriteTuning)
 	}

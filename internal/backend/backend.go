@@ -50,20 +50,20 @@ type Driver interface {
 type Tuner interface {
 	// LogChoices turns on or off the log that Device.LastChoice reads. It slows every operation.
 	LogChoices(on bool)
-	// Enabled returns the ways that the library itself allows, for the communicators that were
+	// Enabled returns the choices that the library itself allows, for the communicators that were
 	// made since the last call while choices were logged.
-	Enabled() []Way
+	Enabled() []AlgorithmChoice
 	// Locks says which choices the user or a plugin has already made.
 	Locks() Locks
-	// Force makes the next communicators use these ways. With none, the library chooses again.
+	// Force makes the next communicators use these choices. With none, the library chooses again.
 	// It never changes a choice that is locked.
-	Force(ways []Way)
+	Force(choices []AlgorithmChoice)
 	// ChannelLimit returns the most channels that each of several ranks on one device may use.
 	ChannelLimit(sharers int) int
 }
 
-// Way is one way to run a collective. An empty algorithm or protocol leaves that to the library.
-type Way struct {
+// AlgorithmChoice is one way to run a collective. An empty algorithm or protocol leaves that to the library.
+type AlgorithmChoice struct {
 	Collective, Algorithm, Protocol string
 }
 
@@ -93,12 +93,12 @@ type Device interface {
 	// Mark and Wait stop early if one of comms fails or times out. Neither allocates.
 	Wait(comms []Comm) error
 
-	// Stamps makes room for count stamps.
-	Stamps(count int) error
+	// ReserveStamps makes room for count stamps.
+	ReserveStamps(count int) error
 	// Stamp queues one stamp. It allocates nothing.
 	Stamp(index int) error
-	// Between returns the microseconds from one stamp to another, once both are done.
-	Between(from, to int) (float32, error)
+	// MicrosBetween returns the microseconds from one stamp to another, once both are done.
+	MicrosBetween(from, to int) (float32, error)
 	// Capture records the work that queue puts on the device.
 	// It returns one function that replays the recording, and one that frees it.
 	Capture(queue func()) (replay func() error, free func() error, err error)

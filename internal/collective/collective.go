@@ -212,7 +212,7 @@ var All = []*Collective{
 
 // Parse finds a collective by name, in any letter case, with or without underscores.
 func Parse(name string) (*Collective, error) {
-	folded := dtype.Fold(name)
+	folded := dtype.NormalizeName(name)
 	var known []string
 	for _, c := range All {
 		if folded == c.Name || c == Broadcast && folded == "bcast" {

@@ -179,9 +179,9 @@ func MulSumScalar(rank int) float64 { return float64(1 + rank%2) }
 
 var separators = strings.NewReplacer("_", "", "-", "")
 
-// Fold converts a name to the form in which spellings are compared: lower case,
+// NormalizeName converts a name to the form in which spellings are compared: lower case,
 // with no underscores or hyphens.
-func Fold(name string) string {
+func NormalizeName(name string) string {
 	return separators.Replace(strings.ToLower(strings.TrimSpace(name)))
 }
 
@@ -189,7 +189,7 @@ func Fold(name string) string {
 func parse[T any](kind, text string, all []T, names func(T) []string) (T, error) {
 	var known []string
 	for _, value := range all {
-		if slices.Contains(names(value), Fold(text)) {
+		if slices.Contains(names(value), NormalizeName(text)) {
 			return value, nil
 		}
 		known = append(known, names(value)[0])

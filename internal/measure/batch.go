@@ -191,7 +191,7 @@ func (t *trial) timeIfActive(micros float32) float32 {
 // Stamps cost time, so this batch does not count as a sample.
 func (t *trial) timeEachIteration(iterations int) {
 	b := t.bench
-	t.ok(b.Device.Stamps(2 * iterations))
+	t.ok(b.Device.ReserveStamps(2 * iterations))
 	t.batch(iterations, b.checksEveryBatch(), true)
 	for i := 0; i < iterations && t.active; i++ {
 		// Stamp 2i+1 ends iteration i. It also starts the next, unless that has a stamp of its own.
@@ -199,7 +199,7 @@ func (t *trial) timeEachIteration(iterations int) {
 		if i == 0 || b.Method.Blocking == result.UntimedBarrier {
 			from = 2 * i
 		}
-		took, err := b.Device.Between(from, 2*i+1)
+		took, err := b.Device.MicrosBetween(from, 2*i+1)
 		t.ok(err)
 		t.iterationTimes = append(t.iterationTimes, took/float32(b.Method.Aggregate))
 	}

@@ -21,9 +21,9 @@ const (
 	quickBatchBytes = 64 * units.MiB
 )
 
-// Room returns the largest size at which every rank can allocate two buffers.
+// MaxBufferBytes returns the largest size at which every rank can allocate two buffers.
 // It also names the rank that has the least room.
-func (b *Bench) Room() (bytes int64, who string) {
+func (b *Bench) MaxBufferBytes() (bytes int64, who string) {
 	free := b.FreeBytes() / int64(b.Sharers)
 	reserve := min(maxReserve, free/reserveShare)
 	ownRoom := (free-reserve)/2 - b.padding()
@@ -64,7 +64,7 @@ func (b *Bench) capacityFor(largest, room int64) int64 {
 }
 
 // Allocate makes the two buffers that all cases share. It registers them with comm if the method
-// asks for that. largest is the largest size of any case, and room is what Room returned.
+// asks for that. largest is the largest size of any case, and room is what MaxBufferBytes returned.
 func (b *Bench) Allocate(largest, room int64, comm backend.Comm) {
 	b.Team.Enter(&job.Phase{Name: "allocating the buffers", SetUp: true})
 	started := time.Now()

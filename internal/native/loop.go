@@ -74,8 +74,8 @@ func (l *Loop) Run(shifts []int64) error {
 	return nil
 }
 
-// Hold keeps a buffer where it is when a loop shifts the program's other buffers.
-func (p Program) Hold(buffer Address) {
+// KeepUnshifted keeps a buffer where it is when a loop shifts the program's other buffers.
+func (p Program) KeepUnshifted(buffer Address) {
 	for i := range p {
 		for position, arg := range p[i].args {
 			if Address(arg) == buffer {

@@ -32,8 +32,8 @@ func (c *Comm) MulSum(t dtype.Type, scalar float64) (Op, error) {
 	return op, err
 }
 
-// HasPersonalised reports whether the library has AlltoAll, Gather and Scatter.
-func (l *Library) HasPersonalised() bool { return l.native.Func("ncclAlltoAll").Exists() }
+// HasAlltoAll reports whether the library has AlltoAll, Gather and Scatter.
+func (l *Library) HasAlltoAll() bool { return l.native.Func("ncclAlltoAll").Exists() }
 
 func (c *Comm) prepare(name string, args ...any) native.Call {
 	return native.Prepare(c.library.native.Func(name), c.status, args...)

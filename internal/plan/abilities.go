@@ -27,9 +27,9 @@ func MPIReduces(t dtype.Type) bool { return !t.IsFloat() || t.Size() >= 4 }
 // minFP8Compute is the lowest compute capability on which NCCL reduces fp8: that of Hopper.
 const minFP8Compute = 90
 
-// Lacks says why a collective cannot run with this type, operation and number of ranks.
+// WhyCannotRun says why a collective cannot run with this type, operation and number of ranks.
 // It returns "" if the collective can run.
-func (a Abilities) Lacks(c *collective.Collective, t dtype.Type, op dtype.Op, ranks int) string {
+func (a Abilities) WhyCannotRun(c *collective.Collective, t dtype.Type, op dtype.Op, ranks int) string {
 	onMPI := a.Backend == result.MPI
 	ranksArePowerOfTwo := ranks&(ranks-1) == 0
 	scales := op == dtype.Avg || op == dtype.MulSum

@@ -17,9 +17,9 @@ import (
 // A flag overrides the variable that has the same purpose.
 type Environment struct {
 	Traffic *collective.Traffic `json:"-"`
-	// Amounts is a short label for Traffic, so that ranks can compare it without sending all of it.
-	Amounts string      `json:",omitempty"`
-	Split   group.Split `json:",omitzero"`
+	// TrafficLabel is a short label for Traffic, so that ranks can compare it without sending all of it.
+	TrafficLabel string      `json:",omitempty"`
+	Split        group.Split `json:",omitzero"`
 }
 
 // NoVariables is the getenv for a command that ignores nccl-tests' environment variables.
@@ -54,7 +54,7 @@ func (p *Plan) readEnvironment(r Request, getenv func(string) string) error {
 	if err := p.chooseTraffic(r, matrixScale); err != nil {
 		return err
 	}
-	p.Amounts = p.Traffic.Label(collective.AllToAllV)
+	p.TrafficLabel = p.Traffic.Label(collective.AllToAllV)
 	return nil
 }
 

@@ -67,7 +67,7 @@ func (p *Plan) reasonToSkip(
 	s Series, largestSize int64, abilities Abilities, groupSizes []int,
 ) string {
 	for _, ranks := range slices.Backward(groupSizes) {
-		if reason := abilities.Lacks(s.Collective, s.Type, s.Op, ranks); reason != "" {
+		if reason := abilities.WhyCannotRun(s.Collective, s.Type, s.Op, ranks); reason != "" {
 			return reason
 		}
 	}
@@ -97,7 +97,7 @@ func (p *Plan) checkRanks(groupSizes []int) error {
 		return fmt.Errorf("the matrix has %d rows for %s; "+
 			"give one row and one column for each rank", rows, units.Count(largest, "rank"))
 	}
-	if needed := p.matrixBytes(groupSizes); p.FirmMax && needed > p.Method.MaxBytes {
+	if needed := p.matrixBytes(groupSizes); p.MaxGiven && needed > p.Method.MaxBytes {
 		return fmt.Errorf("the matrix needs buffers of %d bytes, more than -e; "+
 			"raise -e or leave it out", needed)
 	}

@@ -26,7 +26,7 @@ func (p *Plan) Fit(
 		return sizes, wanted, "", nil
 	}
 
-	chosenSizeTooLarge := p.FirmMax || (p.FirmMin && p.Method.MinBytes > room)
+	chosenSizeTooLarge := p.MaxGiven || (p.MinGiven && p.Method.MinBytes > room)
 	mayShrink := p.AsNCCLTests || !chosenSizeTooLarge
 	if room == 0 || matrixBytes > room || !mayShrink {
 		return nil, 0, "", DoesNotFit(wanted, room, tightestRank)

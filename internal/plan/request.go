@@ -60,10 +60,10 @@ type Plan struct {
 	Ops            []dtype.Op
 	Root           int
 	Method         result.Method
-	// FirmMin and FirmMax are set if the user gave -b and -e.
+	// MinGiven and MaxGiven are set if the user gave -b and -e.
 	// A size that the user chose must not shrink to fit in memory.
-	FirmMin, FirmMax bool
-	Duration         time.Duration `json:",omitempty"`
+	MinGiven, MaxGiven bool
+	Duration           time.Duration `json:",omitempty"`
 	Environment
 	// FixedSizes, if set, replace the sizes that Method describes. They are in ascending order.
 	FixedSizes []int64 `json:",omitempty"`
@@ -187,14 +187,14 @@ func (p *Plan) chooseSizes(r Request) error {
 	}
 	m.MinBytes = valueOr(r.MinBytes, defaultMin)
 	m.MaxBytes = valueOr(r.MaxBytes, max(defaultMax, m.MinBytes))
-	p.FirmMin = r.MinBytes != nil
-	p.FirmMax = r.MaxBytes != nil
+	p.MinGiven = r.MinBytes != nil
+	p.MaxGiven = r.MaxBytes != nil
 	if m.MinBytes > m.MaxBytes {
 		return fmt.Errorf("-b %s is above -e %s", units.Bytes(m.MinBytes), units.Bytes(m.MaxBytes))
 	}
 
 	runsOnlyMatrix := p.Traffic.Matrix != nil && len(p.Collectives) == 1
-	asksForRange := p.FirmMin && p.FirmMax && m.MinBytes != m.MaxBytes
+	asksForRange := p.MinGiven && p.MaxGiven && m.MinBytes != m.MaxBytes
 	if runsOnlyMatrix && asksForRange {
 		return errors.New("a matrix sets its own sizes, so there is no range to sweep; " +
 			"leave out -b and -e")

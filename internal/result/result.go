@@ -215,9 +215,9 @@ func (r *Run) Groups() map[int][]Rank {
 	return groups
 }
 
-// CountRanksOfRows sets Row.Ranks, where it is 0, to the size of the row's group.
+// FillRowRanks sets Row.Ranks, where it is 0, to the size of the row's group.
 // Logs and older result files list the ranks of the run, but have no count in each row.
-func (r *Run) CountRanksOfRows() {
+func (r *Run) FillRowRanks() {
 	groups := r.Groups()
 	for i := range r.Results {
 		if row := &r.Results[i]; row.Ranks == 0 {

@@ -43,7 +43,7 @@ func (p *process) join(team *job.Team) (*Rank, error) {
 	started := time.Now()
 	var err error
 	team.Once(func() {
-		p.recorder.Follow(assigned.Target)
+		p.recorder.SetTarget(assigned.Target)
 		err = p.driver.Configure(team, assigned.MostSharers)
 	})
 	if err == nil {

@@ -71,10 +71,10 @@ func (p *process) load() (err error) {
 		likelyGPU = *p.firstGPU
 	}
 	driver, err := gpu.Load(gpu.Options{
-		NCCLLibrary:     p.NCCLLibrary,
-		NullStream:      p.NullStream,
-		Likely:          likelyGPU,
-		OwnChannelLimit: p.OwnChannelLimit,
+		NCCLLibrary:           p.NCCLLibrary,
+		NullStream:            p.NullStream,
+		LikelyGPU:             likelyGPU,
+		CommandLimitsChannels: p.CommandLimitsChannels,
 	})
 	if err != nil {
 		return err

@@ -47,8 +47,8 @@ type Options struct {
 	Expect                  placement.Expectations `json:"-"`
 	// AsNCCLTests is set if the program was started under one of nccl-tests' program names.
 	AsNCCLTests bool `json:"-"`
-	// OwnChannelLimit is set if the command itself limits the channels of ranks that share a GPU.
-	OwnChannelLimit bool `json:"-"`
+	// CommandLimitsChannels is set if the command itself limits the channels of ranks that share a GPU.
+	CommandLimitsChannels bool `json:"-"`
 
 	// Save is the value of --save. Document, if set, is saved there in place of the result.
 	Save     string          `json:"-"`
@@ -106,7 +106,7 @@ func Run(options Options, work func(*Rank) error) error {
 		Watchdog: watchdog.Config{
 			Launcher:    p.launcher,
 			Deadline:    p.Deadline,
-			OnWrongData: p.recorder.WrongData,
+			OnWrongData: p.recorder.KeepWrongData,
 			Conclude:    p.conclude,
 		},
 		Version:      version.String(),

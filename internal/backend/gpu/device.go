@@ -79,7 +79,7 @@ func (d *device) Allocate(bytes int64) (native.Address, error) {
 	return d.driver.cuda.Allocate(bytes)
 }
 
-func (d *device) Stamps(count int) error {
+func (d *device) ReserveStamps(count int) error {
 	for len(d.events) < count {
 		event, err := d.stream.NewEvent(true)
 		if err != nil {
@@ -92,7 +92,7 @@ func (d *device) Stamps(count int) error {
 
 func (d *device) Stamp(index int) error { return d.events[index].Record.Run() }
 
-func (d *device) Between(from, to int) (float32, error) {
+func (d *device) MicrosBetween(from, to int) (float32, error) {
 	return d.stream.Micros(d.events[from], d.events[to])
 }
 

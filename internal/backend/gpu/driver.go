@@ -45,10 +45,10 @@ func sharedChannelLimit(sharers int) int {
 type Options struct {
 	NCCLLibrary string
 	NullStream  bool
-	// Likely is the GPU that this process's first rank will probably get.
-	Likely int
-	// OwnChannelLimit says that the caller applies sharedChannelLimit, so the driver does not.
-	OwnChannelLimit bool
+	// LikelyGPU is the GPU that this process's first rank will probably get.
+	LikelyGPU int
+	// CommandLimitsChannels says that the caller applies sharedChannelLimit, so the driver does not.
+	CommandLimitsChannels bool
 }
 
 // Driver is this process's CUDA driver and NCCL.
@@ -82,7 +82,7 @@ func Load(options Options) (*Driver, error) {
 	loading.Go(func() { d.nccl, ncclErr = nccl.Load(options.NCCLLibrary) })
 	d.gpus, err = d.cuda.Devices()
 	if err == nil {
-		d.likely = d.gpus[options.Likely%len(d.gpus)]
+		d.likely = d.gpus[options.LikelyGPU%len(d.gpus)]
 		_ = d.cuda.Use(d.likely) // if a rank does get this GPU, Open reports the error
 	}
 	loading.Wait()
@@ -142,7 +142,7 @@ func (d *Driver) Configure(team *job.Team, sharers int) error {
 			"Use mpirun with one rank a process, or NCCL %s or later",
 			d.nccl.Version, ncclversion.WithSharedGPU)
 	}
-	if !d.options.OwnChannelLimit {
+	if !d.options.CommandLimitsChannels {
 		native.SetDefaultC("NCCL_MAX_CTAS", strconv.Itoa(sharedChannelLimit(sharers)))
 	}
 	return nil

@@ -45,7 +45,7 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 	case standardCalls[kind] != nil:
 		program = native.Program{standardCalls[kind](c.nccl, args)}
 		op.Choice = nil
-	case newerCalls[kind] != nil && c.device.driver.nccl.HasPersonalised():
+	case newerCalls[kind] != nil && c.device.driver.nccl.HasAlltoAll():
 		program = native.Program{newerCalls[kind](c.nccl, args)}
 		// Without symmetric windows, NCCL always runs these collectives as Send and Recv.
 		if c.symmetric {

@@ -34,10 +34,10 @@ func (t *tuner) LogChoices(on bool) { t.tap.LogTuning(on) }
 
 func (*tuner) ChannelLimit(sharers int) int { return sharedChannelLimit(sharers) }
 
-func (t *tuner) Enabled() (ways []backend.Way) {
+func (t *tuner) Enabled() (ways []backend.AlgorithmChoice) {
 	t.tap.Read(func(facts *nccllog.Facts) {
 		for _, enabled := range facts.TakeEnabled() {
-			ways = append(ways, backend.Way(enabled))
+			ways = append(ways, backend.AlgorithmChoice(enabled))
 		}
 	})
 	return ways
@@ -61,7 +61,7 @@ func (t *tuner) Locks() backend.Locks {
 
 // Force sets the algorithm and protocol for each collective by name. Without a name, a setting
 // would apply to every collective, and break those that do not have that algorithm.
-func (t *tuner) Force(ways []backend.Way) {
+func (t *tuner) Force(ways []backend.AlgorithmChoice) {
 	var algorithms, protocols []string
 	for _, way := range ways {
 		if way.Algorithm != "" {

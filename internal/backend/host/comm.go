@@ -86,7 +86,7 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 		args.Send = mpi.InPlace
 	}
 	program = append(program, c.calls(call, args)...)
-	program.Hold(spare)
+	program.KeepUnshifted(spare)
 	op.Launch = program.Loop().Run
 	return op, err
 }

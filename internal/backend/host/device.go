@@ -103,7 +103,7 @@ func (d *device) Connect(groups *group.Groups, _ backend.CommOptions) (backend.C
 func (*device) Mark([]backend.Comm) error { return nil }
 func (*device) Wait([]backend.Comm) error { return nil }
 
-func (d *device) Stamps(count int) error {
+func (d *device) ReserveStamps(count int) error {
 	d.stamps = make([]time.Time, count)
 	return nil
 }
@@ -113,7 +113,7 @@ func (d *device) Stamp(index int) error {
 	return nil
 }
 
-func (d *device) Between(from, to int) (float32, error) {
+func (d *device) MicrosBetween(from, to int) (float32, error) {
 	return float32(d.stamps[to].Sub(d.stamps[from])) / float32(time.Microsecond), nil
 }
 

@@ -157,7 +157,7 @@ func readFile(path string, options Options) ([]result.Launch, error) {
 		return nil, errorWithPath(path, err)
 	}
 	defer in.Close()
-	options.Collective = cmp.Or(options.Collective, nccltests.CollectiveIn(path))
+	options.Collective = cmp.Or(options.Collective, nccltests.CollectiveInName(path))
 	runs, err := Read(in, options)
 	if err != nil {
 		return nil, errorWithPath(path, err)
@@ -176,7 +176,7 @@ func readFile(path string, options Options) ([]result.Launch, error) {
 func Read(in io.Reader, options Options) ([]*result.Run, error) {
 	runs, err := readAnyFormat(in, options)
 	for _, run := range runs {
-		run.CountRanksOfRows()
+		run.FillRowRanks()
 	}
 	return runs, err
 }

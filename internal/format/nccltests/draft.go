@@ -86,7 +86,7 @@ var defaultTraffic = collective.Traffic{Spread: 1}
 // nameCollective sets the collective of every row. It also clears an operation or a root that
 // nccl-tests prints but the collective does not use.
 func (d *draft) nameCollective(fallback *collective.Collective) {
-	c := cmp.Or(CollectiveIn(d.program), fallback)
+	c := cmp.Or(CollectiveInName(d.program), fallback)
 	if c == nil && len(d.Results) > 0 {
 		d.Notes = append(d.Notes, "the log does not name its collective; "+
 			"give --collective, or put it in the file's name")

@@ -158,7 +158,7 @@ func (d *draft) readGenerator(generator string) {
 	if d.Method.Iterations == 0 {
 		d.Method.Statistic = result.Median
 	}
-	if len(d.Args) > 1 && CollectiveIn(d.program) == nil {
+	if len(d.Args) > 1 && CollectiveInName(d.program) == nil {
 		d.program = d.Args[1] // as in "ncclbench allreduce"
 	}
 }

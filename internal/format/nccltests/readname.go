@@ -12,9 +12,9 @@ import (
 
 var nameWords = regexp.MustCompile(`[a-z]+|[0-9]+`)
 
-// CollectiveIn returns the collective that a file's name mentions, as in
+// CollectiveInName returns the collective that a file's name mentions, as in
 // nccl_all_reduce-8.log, or nil if it mentions none or several.
-func CollectiveIn(path string) *collective.Collective {
+func CollectiveInName(path string) *collective.Collective {
 	words := nameWords.FindAllString(strings.ToLower(filepath.Base(path)), -1)
 	// A lone "v" marks a version: alltoall_v2 does not mean alltoallv.
 	words = slices.DeleteFunc(words, func(word string) bool { return word == "v" })

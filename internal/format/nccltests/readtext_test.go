@@ -383,7 +383,7 @@ func TestCollectiveIn(t *testing.T) {
 		"gather/1.log":              nil,
 		"allreduce+broadcast.log":   nil,
 	} {
-		if got := CollectiveIn(name); got != want {
+		if got := CollectiveInName(name); got != want {
 			t.Errorf("%s: got %v, want %v", name, got, want)
 		}
 	}

@@ -99,7 +99,7 @@ func (t *TextWriter) parameters(m result.Method) {
 // remarks prints the lines that qualify the figures. ReadLog recognizes some by their words.
 func (t *TextWriter) remarks(run *result.Run) {
 	if run.Method.Statistic == result.Median {
-		t.printf("# Each time is the median of batches whose length adapts, so iters is 0\n")
+		t.printf("# Each time is the median of several batches. Their length varies, so iters is 0\n")
 	}
 	switch run.Method.Blocking {
 	case result.WaitAndBarrier:
@@ -111,7 +111,7 @@ func (t *TextWriter) remarks(run *result.Run) {
 			"the barrier is not timed\n")
 	}
 	if run.SharedGPU {
-		t.printf("# Ranks share a GPU, so these figures describe no interconnect\n")
+		t.printf("# Ranks share a GPU, so these figures do not measure an interconnect\n")
 	}
 	if len(run.Ranks) == 1 {
 		t.printf("# With one rank, nothing is communicated\n")

@@ -85,7 +85,7 @@ func TestPeakIgnoresGroupOfOneRank(t *testing.T) {
 			BusBW: &speed,
 		})
 	}
-	run.CountRanksOfRows()
+	run.FillRowRanks()
 
 	var out strings.Builder
 	if err := Show(newTable(&out), run); err != nil {

@@ -165,11 +165,11 @@ func (w *Watchdog) deadline() time.Duration {
 	if w.connected.Load() {
 		ranks = w.roster.Ranks()
 	}
-	return ForSetUp(w.config.Deadline, ranks)
+	return SetUpDeadline(w.config.Deadline, ranks)
 }
 
-// ForSetUp stretches a deadline for work that takes longer the more ranks there are.
-func ForSetUp(deadline time.Duration, ranks int) time.Duration {
+// SetUpDeadline stretches a deadline for work that takes longer the more ranks there are.
+func SetUpDeadline(deadline time.Duration, ranks int) time.Duration {
 	return deadline * time.Duration(1+ranks/ranksPerDeadline)
 }
 

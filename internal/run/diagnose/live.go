@@ -55,7 +55,7 @@ func (l *Live) Run(rank *session.Rank) error {
 	bench := rank.NewBench(method)
 	// An MPI call cannot be aborted, so under MPI a failure ends the job.
 	bench.Tolerant = rank.Abilities.Backend == result.NCCL
-	room, tightestRank := bench.Room()
+	room, tightestRank := bench.MaxBufferBytes()
 	if l.Bytes > room {
 		return job.InStep(plan.DoesNotFit(l.Bytes, room, tightestRank))
 	}

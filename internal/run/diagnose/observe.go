@@ -153,7 +153,7 @@ func connect(
 ) (comm backend.Comm, failures []measure.Failure) {
 	var options backend.CommOptions
 	if bench.Tolerant {
-		options.Patience = watchdog.ForSetUp(patience, slices.Max(groups.Sizes()))
+		options.Patience = watchdog.SetUpDeadline(patience, slices.Max(groups.Sizes()))
 	}
 	comm, err := bench.Connect(groups, options)
 	var ownFailure *measure.Failure

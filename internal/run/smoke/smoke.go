@@ -45,7 +45,7 @@ const (
 func Plan(request plan.Request) (*plan.Plan, error) {
 	request.Method.CheckEveryBatch = true
 	p, err := request.Resolve(plan.NoVariables)
-	if err != nil || p.FirmMax {
+	if err != nil || p.MaxGiven {
 		return p, err
 	}
 	p.Method.MaxBytes = largeBytes

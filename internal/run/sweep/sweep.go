@@ -130,7 +130,7 @@ func (s *sweeper) commOptions() backend.CommOptions {
 
 // allocate chooses the sizes that fit in memory, and allocates the buffers for them.
 func (s *sweeper) allocate() error {
-	room, tightestRank := s.bench.Room()
+	room, tightestRank := s.bench.MaxBufferBytes()
 	sizes, bufferBytes, note, err := s.plan.Fit(room, tightestRank, s.groups.Sizes())
 	if err != nil {
 		return err

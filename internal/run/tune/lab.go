@@ -36,7 +36,7 @@ type lab struct {
 	allRanks *group.Groups
 	series   []plan.Series
 	// enabled lists the ways that NCCL enables by default.
-	enabled []backend.Way
+	enabled []backend.AlgorithmChoice
 	locks   backend.Locks
 	// channelLimit is 0 unless ranks share a GPU.
 	channelLimit int
@@ -69,9 +69,9 @@ func (l *lab) openDefault() error {
 func (l *lab) open(instance tuning.Instance) {
 	setting := instance.Setting
 	pair := tuning.Setting{Algorithm: setting.Algorithm, Protocol: setting.Protocol}
-	var forced []backend.Way
+	var forced []backend.AlgorithmChoice
 	for _, enabled := range l.enabled {
-		way := backend.Way{
+		way := backend.AlgorithmChoice{
 			Collective: enabled.Collective,
 			Algorithm:  pair.Algorithm,
 			Protocol:   pair.Protocol,
@@ -98,7 +98,7 @@ func (l *lab) open(instance tuning.Instance) {
 // memory is short. It closes as few as it can, because closing a communicator is slow.
 func (l *lab) makeRoom(trials []tuning.Trial) {
 	for _, instance := range slices.Clone(l.opened) {
-		room, _ := l.bench.Room() // the size of each of two buffers
+		room, _ := l.bench.MaxBufferBytes() // the size of each of two buffers
 		if 2*room > maxCommBytes && len(l.opened) < maxOpenComms {
 			return
 		}

@@ -76,7 +76,7 @@ func (live *Live) Run(rank *session.Rank) error {
 		return job.InStep(err)
 	}
 
-	room, tightestRank := bench.Room()
+	room, tightestRank := bench.MaxBufferBytes()
 	room /= 2 // the other half is for communicators
 	sizes, bufferBytes, note, err := live.Plan.Fit(room, tightestRank, l.allRanks.Sizes())
 	if err != nil {

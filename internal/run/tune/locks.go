@@ -55,7 +55,7 @@ func (l *lab) learnLocks(size int64) {
 }
 
 // settingFor returns the setting that forces an enabled way, as far as the locks allow.
-func (l *lab) settingFor(way backend.Way) tuning.Setting {
+func (l *lab) settingFor(way backend.AlgorithmChoice) tuning.Setting {
 	switch {
 	case l.locks.Algorithm != "":
 		// Force nothing: a protocol is known to be safe only together with its algorithm.

@@ -84,8 +84,8 @@ func namesFolder(path string) bool {
 	return isFolder || strings.HasSuffix(path, "/")
 }
 
-// Follow tells this process where rank 0 saves, in case it has to report in place of rank 0.
-func (r *Recorder) Follow(target Target) {
+// SetTarget tells this process where rank 0 saves, in case it has to report in place of rank 0.
+func (r *Recorder) SetTarget(target Target) {
 	r.file.Lock()
 	defer r.file.Unlock()
 	r.file.Target = target

@@ -88,10 +88,10 @@ func (r *Recorder) Note(text string) {
 	}
 }
 
-// WrongData keeps the description of the first wrong data. The final message will start with it,
+// KeepWrongData keeps the description of the first wrong data. The final message will start with it,
 // however the launch ends. first is true in the process of rank 0. There, WrongData also tells the
 // user and saves at once, because the job may be killed at any moment.
-func (r *Recorder) WrongData(description string, first bool) {
+func (r *Recorder) KeepWrongData(description string, first bool) {
 	r.Update(func(run *result.Run) {
 		run.WrongData = description
 		_ = run.End(errNotEnded) // updates the status that a checkpoint saves

@@ -9,7 +9,7 @@ const DefaultThreshold = 0.05
 type Options struct {
 	// Threshold is the smallest slowdown that matters, as a fraction.
 	Threshold float64
-	// Allow has the values of --allow. Each is one of Allowances.
+	// Allow has the values of --allow. Each is one of AllowValues.
 	Allow []string
 }
 
@@ -19,9 +19,9 @@ const (
 	allowAll       = "all"
 )
 
-// Allowances lists the values of --allow. "all" stands for every difference, but not for
+// AllowValues lists the values of --allow. "all" stands for every difference, but not for
 // "unchecked".
-var Allowances = []string{
+var AllowValues = []string{
 	"ranks", "hosts", "backend", "gpu", "sharing", allowMethod, allowAll, allowUnchecked,
 }
 
