@@ -10,11 +10,15 @@ import (
 )
 
 // sweepDefaults is the part of the help that all sweeps share.
-const sweepDefaults = `By default, sizes double from 8 B to 1 GiB (64 MiB with --backend mpi),
-and stop earlier if memory is short. Operations are timed in batches. Each row of
-the output shows the time of one operation: the median over the batches, on the
-slowest rank. In each row, the data of one untimed call and of one timed batch is
-checked. The other timed batches are checked only with --duration.`
+const sweepDefaults = `By default, sizes double from 8 B to 1 GiB (64 MiB with --backend mpi).
+The sweep stops earlier if there is not enough memory.
+
+Operations are timed in batches. Each row of the output shows the time of one
+operation: the median over the batches, on the slowest rank. The column busbw (bus
+bandwidth) is the bandwidth, scaled so that it can be compared with a link's speed.
+
+For each row, ncclbench checks the data of one untimed call and one timed batch.
+With --duration, it checks every timed batch.`
 
 // collectiveCommand returns the command that sweeps one collective.
 func collectiveCommand(c *collective.Collective) *cobra.Command {

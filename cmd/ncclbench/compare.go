@@ -36,7 +36,7 @@ from --save, or a log or -J file of nccl-tests.
 The noise is estimated from how the baseline's launches differ. So save at least
 3 launches as the baseline; 7 are better. One launch of the candidate is enough.
 With fewer than 3 baseline launches, only two things count as a regression: wrong
-data, and a slowdown of 25% over a range of sizes.
+data, and a slowdown of at least 25% over a range of sizes.
 
 Exit codes:
   0  pass
@@ -66,7 +66,8 @@ Exit codes:
 	flags.add("allow", "", oneOf(compare.AllowValues...).list(&f.options.Allow),
 		"accept these differences between the launches, separated by commas: "+
 			strings.Join(compare.AllowValues, ", ")+
-			". The name unchecked accepts a candidate that ran with -c 0; all does not include it")
+			". 'unchecked' accepts a candidate that ran without data checks (-c 0). "+
+			"'all' accepts every difference except 'unchecked'")
 	flags.completeWith("allow", compare.AllowValues...)
 	flags.addFormat(&f.format, text.ComparisonFormats(), "")
 	flags.addString("html", "", &f.htmlPath,

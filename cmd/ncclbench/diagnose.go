@@ -42,7 +42,7 @@ every node, such as each node's first GPU. The scan has four stages:
   3. Retest each doubtful node with partners that were found healthy.
   4. Measure all healthy nodes together.
 
-On a single node, the scan does the same between the GPUs. It changes nothing on
+On a single node, the scan compares GPUs instead of nodes. It changes nothing on
 the cluster. Without --min-busbw, nodes are only compared with each other.
 
 Exit codes:
@@ -63,7 +63,8 @@ Exit codes:
 
 	passFail := under(cmd, passFailHeading)
 	passFail.add("threshold", "", percent.into(&f.options.Threshold),
-		"a pair is slow if it is more than this far below the healthy pairs (default 10%)")
+		"a pair is slow if its bandwidth is more than this percentage below "+
+			"that of the healthy pairs (default 10%)")
 	f.options.Threshold = diagnosis.DefaultThreshold // set late, or the help would show a fraction
 	passFail.add("min-busbw", "", bandwidth.into(&f.options.MinBusBW),
 		"a pair is slow if its busbw is below this, even if all pairs are equally slow")
@@ -79,7 +80,7 @@ Exit codes:
 
 	under(cmd, searchHeading).addSwitch("all-pairs", &f.options.AllPairs,
 		"measure every pair of nodes, to find a single bad link; "+
-			"this takes about one round for each node")
+			"N nodes need about N rounds of measurements")
 
 	saved := under(cmd, savedHeading)
 	saved.addString("from", "", &f.savedRunsPath,

@@ -40,7 +40,7 @@ func (f *jobFlags) addJobFlags(cmd *cobra.Command, defaultGPUs int, formats []st
 	}
 	where.add("ngpus", "g", wholeNumber(1, roster.MaxThreads).into(&f.gpus), gpusHelp)
 	where.addSwitch("share-gpu", &f.ShareGPU,
-		"let several ranks use one GPU; this tests software, not links")
+		"let several ranks use one GPU; this tests the software, not the links between GPUs")
 	where.add("backend", "", oneOf(result.NCCL, result.MPI).into(&f.Backend),
 		"nccl, or mpi to measure MPI's own collectives on host memory, with no GPU")
 	where.completeWith("backend", result.NCCL, result.MPI)

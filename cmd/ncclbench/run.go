@@ -54,7 +54,7 @@ func chooseCollectives(request *plan.Request, args []string, all []*collective.C
 			return errors.New("all already means every collective; leave out the other names")
 		}
 		request.Collectives = all
-		request.Every = true
+		request.AllCollectives = true
 		return nil
 	}
 	for _, arg := range args {

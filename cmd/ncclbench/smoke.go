@@ -19,9 +19,9 @@ type smokeFlags struct {
 func smokeCommand() *cobra.Command {
 	f := new(smokeFlags)
 	f.request = plan.Request{
-		Collectives: collective.All,
-		Every:       true,
-		Method:      defaultMethod(),
+		Collectives:    collective.All,
+		AllCollectives: true,
+		Method:         defaultMethod(),
 	}
 	cmd := &cobra.Command{
 		Use:   "smoke",
@@ -29,7 +29,8 @@ func smokeCommand() *cobra.Command {
 		Long: `Check that a machine works, and print PASS or FAIL. By default, a single process
 uses every visible GPU.
 
-  1. Run every collective at a small, an odd and a large size, and check its data.
+  1. Run every collective at three sizes, and check its data: a small size, a size
+     that is not a power of two, and a large size.
   2. Measure how fast each GPU copies its own memory.
   3. Measure the link between each pair of GPUs in a node. With several nodes, also
      measure the link from each rank to one other node.

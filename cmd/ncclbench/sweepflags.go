@@ -62,7 +62,8 @@ func (f *sweepFlags) addFlags(
 	where.addString("split", "", &request.Split,
 		"split the ranks by this `rule` into groups that run at the same time: "+
 			"node (a group for each node), rail (a group for each local rank), "+
-			`or arithmetic on the rank, as in "MOD 8"`)
+			`or AND, OR, MOD or DIV with a number; "MOD 8" groups the ranks `+
+			"that have the same rank mod 8")
 	where.completeWith("split", "node", "rail")
 	under(cmd, outputHeading).addSwitch("explain", &request.Method.Explain,
 		"show the algorithm, protocol and number of channels that NCCL chose")
@@ -93,15 +94,17 @@ func addSizeAndDataFlags(flags section, request *plan.Request) {
 	flags.add("stepbytes", "i", size.optional(&request.StepBytes),
 		"add this to the size at each step, instead of multiplying")
 	flags.addString("datatype", "d", &request.Type,
-		"the element `type`, such as int8, half, bfloat16 or double, or all (default float)")
+		"the element `type`, such as int8, half, bfloat16 or double; "+
+			"'all' runs every type (default float)")
 	flags.addString("op", "o", &request.Op,
-		"the `reduction`: sum, prod, max, min, avg, mulsum or all (default sum)")
+		"the `reduction`: sum, prod, max, min, avg or mulsum; "+
+			"'all' runs every reduction (default sum)")
 }
 
 // addTrafficFlags declares the flags that say which rank gets how much of the data.
 func addTrafficFlags(flags section, request *plan.Request) {
 	flags.addString("root", "r", &request.Root,
-		"the root `rank`, or all for each rank in turn (default 0)")
+		"the root `rank`; 'all' makes each rank the root in turn (default 0)")
 	flags.addString("counts", "", &request.Counts,
 		"divide the data among the ranks by these `weights`, one for each rank, as in 15,6,0")
 	flags.addString("skew", "", &request.Skew,
@@ -118,13 +121,14 @@ func addSamplingFlags(flags section, request *plan.Request) {
 		"run a soak test: repeat the sweep for this long, as in 10m, check every timed batch, "+
 			"and report drift and stalls")
 	flags.add("precision", "", percent.into(&method.Precision),
-		"sample a row until the uncertainty of its median is within this (default 2%)")
+		"time more batches until the uncertainty of a row's median is at most "+
+			"this percentage (default 2%)")
 	flags.add("max-time", "", positiveSeconds.into(&method.MaxSeconds),
 		"the time budget for sampling one row (default: 25ms, less when there are many rows)")
 	flags.add("iters", "n", wholeNumber(1, math.MaxInt32).into(&method.Iterations),
 		"time one batch of n iterations and report the mean, instead of sampling")
 	flags.add("warmup_iters", "w", wholeNumber(0, maxCount).into(&method.Warmups),
-		"make n untimed calls before timing a row; the calls of -c count towards n")
+		"make n untimed calls before timing a row; n includes the calls that --check makes")
 	flags.add("check", "c", wholeNumber(0, maxCount).into(&method.Checks),
 		"check the data of n untimed calls and of one timed batch in each row; 0 checks nothing")
 	flags.add("run_cycles", "N", wholeNumber(0, math.MaxInt32).into(&method.Cycles),
@@ -149,8 +153,8 @@ func addAdvancedMethodFlags(flags section, request *plan.Request) {
 			"2 for the fastest rank, 3 for the slowest rank (default %d)",
 			slices.Index(result.AcrossByFlag, defaultAverage)))
 	flags.add("blocking", "z", blocking.into(&method.Blocking),
-		"after each operation: 0 = do not wait, 1 = wait, then a barrier, 2 = only wait, "+
-			"3 = wait, then an untimed barrier")
+		"after each operation: 0 = do not wait, 1 = wait for it and run a barrier, "+
+			"2 = wait for it, 3 = like 1, but the barrier is not timed")
 	flags.add("cudagraph", "G", wholeNumber(0, maxCount).into(&method.GraphLaunches),
 		"capture each batch as a CUDA graph, and replay it n times")
 	flags.add("local_register", "R", registration.into(&method.Registration),
@@ -172,7 +176,7 @@ func (f *sweepFlags) addAdvancedOutputFlags(flags section) {
 	flags.add("per_iter_timing", "I", zeroOrOne.into(&method.Tail),
 		"also time single operations, and show their p50, p99 and maximum")
 	flags.add("per_iter_skip", "K", wholeNumber(0, maxCount).into(&method.TailSkip),
-		"leave the first n iterations out of the figures of -I")
+		"leave the first n iterations out of the statistics of -I")
 	flags.add("report_cputime", "C", zeroOrOne.into(&method.CPUTime),
 		"show the time that the CPU takes to queue an operation")
 	flags.add("report_timestamps", "S", zeroOrOne.into(&method.Timestamps),

@@ -26,9 +26,10 @@ import (
 
 // Driver is a process's access to its devices.
 type Driver interface {
-	// Survey says what the process has found.
-	Survey() placement.Devices
-	// Configure is called once, before any Open. sharers is the most ranks on any one device.
+	// FoundDevices describes the GPUs that this process can see.
+	FoundDevices() placement.Devices
+	// Configure prepares the libraries for the job. It is called once, before any Open.
+	// sharers is the largest number of ranks that use the same device.
 	Configure(team *job.Team, sharers int) error
 	// Open opens a device for the calling thread.
 	Open(team *job.Team, index int) (Device, error)
@@ -36,7 +37,7 @@ type Driver interface {
 	Transports() []string
 	// Settings returns the variables that affect speed, as the libraries see them now.
 	Settings() map[string]string
-	// Tuner returns nil if the library has no choices to show or to change.
+	// Tuner returns the library's Tuner, or nil if the library has no choices to show or change.
 	Tuner() Tuner
 	// NeedsClose reports whether the communicators must be closed before the process exits.
 	// Closing is slow. Only a profiler plugin needs it, because the plugin writes its files then.
@@ -50,19 +51,20 @@ type Driver interface {
 type Tuner interface {
 	// LogChoices turns on or off the log that Device.LastChoice reads. It slows every operation.
 	LogChoices(on bool)
-	// Enabled returns the choices that the library itself allows, for the communicators that were
-	// made since the last call while choices were logged.
+	// Enabled returns the choices that the library itself allows. It covers only communicators that
+	// were made with LogChoices on, and after the previous call of Enabled.
 	Enabled() []AlgorithmChoice
 	// Locks says which choices the user or a plugin has already made.
 	Locks() Locks
 	// Force makes the next communicators use these choices. With none, the library chooses again.
 	// It never changes a choice that is locked.
 	Force(choices []AlgorithmChoice)
-	// ChannelLimit returns the most channels that each of several ranks on one device may use.
+	// ChannelLimit returns how many channels each rank may use, if sharers ranks use one device.
 	ChannelLimit(sharers int) int
 }
 
-// AlgorithmChoice is one way to run a collective. An empty algorithm or protocol leaves that to the library.
+// AlgorithmChoice is one way to run a collective.
+// If Algorithm or Protocol is empty, the library chooses it.
 type AlgorithmChoice struct {
 	Collective, Algorithm, Protocol string
 }
@@ -78,12 +80,14 @@ type Device interface {
 	FreeBytes() (int64, error)
 	// Allocate returns memory that lasts as long as the process.
 	Allocate(bytes int64) (native.Address, error)
-	// Fill, Compare and Read return when they are done.
+	// Fill writes a test pattern, Compare checks one, and Read copies bytes to the host.
+	// All three wait until their work is done.
 	Fill(at native.Address, region pattern.Region) error
 	Compare(at native.Address, region pattern.Region) (pattern.Mismatch, error)
 	Read(at native.Address, into []byte) error
 
-	// Connect is called by every rank, and joins each to its group. A rank in no group gets nil.
+	// Connect returns the communicator of this rank's group, or nil if the rank is in no group.
+	// Every rank must call it.
 	Connect(groups *group.Groups, options CommOptions) (Comm, error)
 
 	// Mark queues a marker behind the work so far. The rank counts as making progress
@@ -99,7 +103,7 @@ type Device interface {
 	Stamp(index int) error
 	// MicrosBetween returns the microseconds from one stamp to another, once both are done.
 	MicrosBetween(from, to int) (float32, error)
-	// Capture records the work that queue puts on the device.
+	// Capture calls queue, and records the work that this function puts on the device.
 	// It returns one function that replays the recording, and one that frees it.
 	Capture(queue func()) (replay func() error, free func() error, err error)
 	// LastChoice returns how the library ran this rank's last operation, or nil.
@@ -108,23 +112,23 @@ type Device interface {
 
 // CommOptions are the settings of one communicator.
 type CommOptions struct {
-	// Patience, if set, is the timeout of each wait, and allows the communicator to be aborted.
+	// Timeout, if set, limits each wait, and allows the communicator to be aborted.
 	// IsTimeout recognises the error of a wait that timed out.
-	Patience time.Duration
+	Timeout time.Duration
 	// MinChannels and MaxChannels bound the channels of an operation. With 0, the library chooses.
 	MinChannels, MaxChannels int
-	// CTAPolicy is the value of -x.
+	// CTAPolicy is NCCL's policy for CTAs (thread blocks), from --cta_policy.
 	CTAPolicy *int
 	// MaxPeers promises that a rank sends to and receives from at most this many other ranks.
 	// 0 promises nothing.
 	MaxPeers int
-	// PerThread has each thread join for itself, even where one call could join them all.
+	// PerThread makes each thread join with its own call, even if one call could join all threads.
 	PerThread bool
 }
 
 // Comm is one rank's handle on a communicator.
 type Comm interface {
-	// Register offers the library a buffer, and reports whether it was taken.
+	// Register asks the library to register a buffer, and reports whether the library did so.
 	Register(buffer native.Address, bytes int64, how result.Registration) (bool, error)
 	Prepare(call Call) (Op, error)
 	// Begin and End enclose operations that are to be launched as one.
@@ -146,12 +150,12 @@ type Call struct {
 	Rank int
 	// Peers, if set, maps each place to a rank of a larger communicator. Only SendRecv allows it.
 	Peers []int
-	// Send and Recv are the two buffers. In place, both input and output lie in Recv.
+	// Send and Recv are the two buffers. If InPlace is set, both input and output are in Recv.
 	Send, Recv native.Address
 	InPlace    bool
 }
 
-// Addresses returns where the call's input and output lie.
+// Addresses returns the addresses of the call's input and output.
 func (c Call) Addresses() (input, output native.Address) {
 	if !c.InPlace {
 		return c.Send, c.Recv
@@ -179,11 +183,11 @@ type Op struct {
 	// HasSteps is set if the operation is made of steps that must run in order.
 	// Between Begin and End, the steps do not keep their order.
 	HasSteps bool
-	// Choice is set where there is no algorithm for the library to choose.
+	// Choice says how the operation runs. It is set only if the library has no algorithm to choose.
 	Choice *result.Choice
 }
 
-// IsTimeout reports whether an error only says that a wait took longer than CommOptions.Patience.
+// IsTimeout reports whether an error only says that a wait took longer than CommOptions.Timeout.
 func IsTimeout(err error) bool {
 	var timeout interface{ Timeout() bool }
 	return errors.As(err, &timeout) && timeout.Timeout()

@@ -215,7 +215,8 @@ func Parse(name string) (*Collective, error) {
 	folded := dtype.NormalizeName(name)
 	var known []string
 	for _, c := range All {
-		if folded == c.Name || c == Broadcast && folded == "bcast" {
+		isAlias := c == Broadcast && folded == "bcast"
+		if folded == c.Name || isAlias {
 			return c, nil
 		}
 		known = append(known, c.Name)

@@ -77,7 +77,7 @@ func ParseSkew(text string) (skew Skew, arg int, err error) {
 	if hasArg {
 		arg, err = strconv.Atoi(number)
 	}
-	isKnown := skew == Hot || skew == Zipf || skew == Linear && !hasArg
+	isKnown := skew == Hot || skew == Zipf || (skew == Linear && !hasArg)
 	if !isKnown || err != nil || arg < 0 {
 		return "", 0, fmt.Errorf(
 			"unknown skew %q; choose from linear, hot, hot:RANK, zipf and zipf:SEED", text)

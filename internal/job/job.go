@@ -26,10 +26,10 @@ type Config struct {
 	// It returns the number of ranks in the process, from 1 to roster.MaxThreads.
 	// Its error is reported once, together with the errors of the other processes.
 	Prepare func() (threads int, err error)
-	// PrepareFirst is optional. It runs only in the process of rank 0, after Connect has shown
-	// which process that is. Its error is handled like an error from Prepare.
-	PrepareFirst func() error
-	// Closer is optional. It returns what may have to be closed at the end, or nil.
+	// PrepareRankZero is optional. It runs only in the process of rank 0, after Connect has
+	// shown which process that is. Its error is handled like an error from Prepare.
+	PrepareRankZero func() error
+	// Closer is optional. It is called at the end of the job, and may return nil.
 	Closer func() Closer
 }
 
@@ -51,8 +51,8 @@ type job struct {
 	unwatched bool
 	// timeToJoin is how long it took to connect to the other processes.
 	timeToJoin time.Duration
-	// slots has one entry for each thread. The threads pass records to each other through it.
-	slots [][]byte
+	// threadRecords has one entry for each thread. The threads pass records to each other in it.
+	threadRecords [][]byte
 }
 
 // inStepError is an error that leaves every rank at the same step, so the ending can be orderly.
@@ -60,7 +60,8 @@ type inStepError struct{ error }
 
 func (e inStepError) Unwrap() error { return e.error }
 
-// InStep marks an error that a rank returns at a step where all the other ranks return too.
+// InStep marks an error as safe for an orderly ending. Use it only where all ranks return at the
+// same point of the program, so that no rank is left waiting for another.
 // The job then ends with the error of rank 0. An error without this mark ends the job at once.
 func InStep(err error) error {
 	if err == nil {
@@ -81,7 +82,7 @@ func Run(config Config, work func(*Team) error) exit.Code {
 
 	progress.Enter(&Phase{Name: "loading the libraries", SetUp: true})
 	threads, prepareErr := config.Prepare()
-	j.slots = make([][]byte, threads)
+	j.threadRecords = make([][]byte, threads)
 	// Ranks spin while they wait. The watchdog must still run, even if the process has few cores.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), threads+2))
 
@@ -90,8 +91,8 @@ func Run(config Config, work func(*Team) error) exit.Code {
 		j.watchdog.EndUnconnected(errors.Join(prepareErr, err))
 	}
 	mainTeam := j.newTeam(0)
-	if mainTeam.Process == 0 && config.PrepareFirst != nil {
-		prepareErr = cmp.Or(config.PrepareFirst(), prepareErr)
+	if mainTeam.Process == 0 && config.PrepareRankZero != nil {
+		prepareErr = cmp.Or(config.PrepareRankZero(), prepareErr)
 	}
 
 	ending := j.checkSameJob(mainTeam, prepareErr)
@@ -153,13 +154,13 @@ func (j *job) finish(mainTeam *Team, ending error) exit.Code {
 		code = j.watchdog.ConcludeInOrder(ending)
 	}
 
-	shuttingDown := &Phase{Name: "shutting down", SetUp: true, Last: true}
+	shuttingDown := &Phase{Name: "shutting down", SetUp: true, OthersMayExit: true}
 	mainTeam.Enter(shuttingDown)
 	received, err := j.exchange.Broadcast([]byte{byte(code)})
 	mainTeam.must(err)
 	code = exit.Code(received[0])
 	if mustClose && closer != nil {
-		mainTeam.Enter(&Phase{Name: "closing the communicators", SetUp: true, Last: true})
+		mainTeam.Enter(&Phase{Name: "closing the communicators", SetUp: true, OthersMayExit: true})
 		mainTeam.must(closer.Close())
 		mainTeam.Enter(shuttingDown)
 	}
@@ -169,9 +170,9 @@ func (j *job) finish(mainTeam *Team, ending error) exit.Code {
 }
 
 // anyProcess waits for every process, and reports whether any of them passed true.
-func (j *job) anyProcess(mainTeam *Team, own bool) bool {
+func (j *job) anyProcess(mainTeam *Team, value bool) bool {
 	record := []byte{0}
-	if own {
+	if value {
 		record[0] = 1
 	}
 	all, err := j.exchange.Allgather(record)

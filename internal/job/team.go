@@ -125,9 +125,9 @@ func (t *Team) Barrier() {
 
 // Gather returns every rank's record on rank 0, and nil on the other ranks.
 func (t *Team) Gather(record []byte) (records [][]byte) {
-	t.job.slots[t.Thread] = record
+	t.job.threadRecords[t.Thread] = record
 	t.exchange(func() error {
-		packedByProcess, err := t.job.exchange.Gather(pack(t.job.slots))
+		packedByProcess, err := t.job.exchange.Gather(pack(t.job.threadRecords))
 		for _, packed := range packedByProcess {
 			records = appendUnpacked(records, packed)
 		}
@@ -165,21 +165,21 @@ func (t *Team) Broadcast(record []byte) []byte {
 // Allgather returns the records of all ranks, joined in order. All records must have the same
 // length. The caller must not change the result.
 func (t *Team) Allgather(record []byte) []byte {
-	t.job.slots[t.Thread] = record
+	t.job.threadRecords[t.Thread] = record
 	return t.distribute(func() ([]byte, error) {
-		return t.job.exchange.Allgather(bytes.Join(t.job.slots, nil))
+		return t.job.exchange.Allgather(bytes.Join(t.job.threadRecords, nil))
 	})
 }
 
 // distribute runs receive on thread 0, and returns its result on every thread.
 func (t *Team) distribute(receive func() ([]byte, error)) []byte {
 	t.exchange(func() (err error) {
-		t.job.slots[0], err = receive()
+		t.job.threadRecords[0], err = receive()
 		return err
 	})
-	// Every thread must read the slot before thread 0 uses it again.
+	// Every thread must read the result before thread 0 overwrites it.
 	defer t.waitForThreads()
-	return t.job.slots[0]
+	return t.job.threadRecords[0]
 }
 
 // Collect returns every rank's value on rank 0, and nil on the other ranks.

@@ -192,7 +192,8 @@ func (t *trial) timeIfActive(micros float32) float32 {
 func (t *trial) timeEachIteration(iterations int) {
 	b := t.bench
 	t.ok(b.Device.ReserveStamps(2 * iterations))
-	t.batch(iterations, b.checksEveryBatch(), true)
+	const stamped = true
+	t.batch(iterations, b.checksEveryBatch(), stamped)
 	for i := 0; i < iterations && t.active; i++ {
 		// Stamp 2i+1 ends iteration i. It also starts the next, unless that has a stamp of its own.
 		from := 2*i - 1

@@ -201,7 +201,8 @@ func (b *Bench) explain(trials []*trial) {
 	b.Team.Once(func() { b.Tuner.LogChoices(true) })
 	for _, t := range trials {
 		b.Device.LastChoice() // forget any that is left from before
-		t.runOnce(false)
+		const checked = false
+		t.runOnce(checked)
 		t.choice = cmp.Or(b.Device.LastChoice(), t.op.Choice)
 	}
 	b.Team.Once(func() { b.Tuner.LogChoices(false) })

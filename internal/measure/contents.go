@@ -8,6 +8,7 @@ import (
 )
 
 // The two buffers have different guards, so that copying too many bytes changes the output's guard.
+// A guard is the memory on each side of a slot, which no operation may write.
 const (
 	inputGuardKey  = 0x5a
 	outputGuardKey = 0xc3
@@ -17,15 +18,15 @@ const (
 // The bound is needed because an alltoall has a segment for each rank in every slot.
 const segmentsAtOnce = 4096
 
-// contents says what a run of slots holds before and after its operations.
+// contents describes the data in consecutive slots, before and after their operations.
 // The offsets of its regions count from the guard before slot 0.
 type contents struct {
 	// inputAt and outputAt are where that guard starts, in the input and output buffers.
 	inputAt, outputAt native.Address
 	// input is written before the operations. keptInput is the part of it that must not change.
 	input, keptInput pattern.Region
-	// blank is written before the input.
-	// It has the guards, and an output that is wrong in every bit.
+	// blank is written to the output buffer before the input is written. It has the guards, and
+	// the inverse of the right output, so that any byte which an operation misses is wrong.
 	blank pattern.Region
 	// output has the guards and the right output.
 	output pattern.Region
@@ -36,7 +37,7 @@ type span struct{ start, end int64 }
 
 func (s span) contains(offset int64) bool { return s.start <= offset && offset < s.end }
 
-// forEachContents describes the given number of slots, and calls use with a few at a time.
+// forEachContents describes the slots a few at a time, and passes each description to use.
 // Every slot has different data, so an output that went to the wrong operation is found.
 func (t *trial) forEachContents(slots, seed int, use func(*contents)) {
 	c := &t.bench.contents

@@ -35,7 +35,8 @@ func (t *trial) capture(iterations int, cursor cursor) (g graph) {
 	if t.active {
 		t.cursor = cursor
 		var err error
-		queue := func() { t.queue(iterations, math.MaxInt, false) }
+		const stamped = false
+		queue := func() { t.queue(iterations, math.MaxInt, stamped) }
 		g.replay, g.free, err = t.bench.Device.Capture(queue)
 		t.ok(err)
 	}

@@ -9,27 +9,32 @@ import (
 
 // How long a batch is.
 //
-// A batch of n operations takes about fill + n × time. The fill is whatever is paid once for each
-// batch. That is starting and waiting, and also the time that the first operation takes to pass
-// along a chain of ranks, which grows with the job. nccl-tests spreads the fill over 20
-// operations, so a batch of any other length can give a different time.
-// A full batch therefore has 20 iterations. There are two exceptions:
+// A batch of n operations takes about fill + n × time. The fill (as in filling a pipeline) is the
+// time that is spent only once in each batch. It has two parts:
 //
-//   - A batch is shorter where batches of that length and of twice that length give the same time.
-//     The fill is then too small to matter.
-//   - On one host, a batch is longer where 20 operations are so quick that starting and waiting
-//     would show. Across hosts it never is, since that would also hide the fill of a chain.
+//   - The overhead: the time to start the batch and to wait for its end.
+//   - The time that the first operation takes to pass along a chain of ranks.
+//     This part grows with the number of ranks.
+//
+// nccl-tests spreads the fill over 20 operations, so a batch of any other length can give a
+// different time. A full batch therefore has 20 iterations. There are two exceptions:
+//
+//   - A short batch is used if it gives the same time for one operation as a batch that is twice
+//     as long. The fill is then too small to matter.
+//   - A long batch is used on one host, if 20 operations are so quick that the overhead would
+//     distort their time. It is never used across hosts, because it would also hide the time
+//     to pass along the chain.
 const (
 	fullBatch = result.NCCLTestsIterations
 
-	// maxShortError is how far the time from a short batch may lie from that of a full batch.
+	// maxShortError is the largest allowed relative error of a short batch, against a full batch.
 	maxShortError = 0.015
-	// shortBatchOverheads is how many times its overhead a short batch must last to be worth a try.
+	// A short batch is tried only if it lasts at least shortBatchOverheads × the overhead.
 	shortBatchOverheads = 500
 	// maxShortTries bounds the time that is spent on short batches which then prove too short.
 	maxShortTries = 2
 
-	// longBatchOverheads is how many times its overhead a long batch lasts.
+	// A long batch lasts longBatchOverheads × the overhead.
 	longBatchOverheads = 64
 	maxLongBatch       = 100_000
 )
@@ -54,7 +59,8 @@ func shortError(iterations int, times ...float64) float64 {
 	return fillShare * (1 - float64(iterations)/fullBatch)
 }
 
-// worstShortError is shortError for the group that is furthest off.
+// worstShortError returns the largest shortError of any group.
+// If withWarmUp is set, the warm-up counts as one more timing.
 func (s *sampler) worstShortError(withWarmUp bool) (worst float64) {
 	for g, times := range s.samples {
 		if len(times) == 0 || s.idle[g] {
@@ -68,19 +74,18 @@ func (s *sampler) worstShortError(withWarmUp bool) (worst float64) {
 	return worst
 }
 
-// iterationsFor returns how many iterations it takes for a batch to last the given multiple of
-// its overhead. operation is the time of one operation.
-func (s *sampler) iterationsFor(overheads, operation float64) int {
-	iterations := overheads * s.overhead / (operation * float64(s.method.Aggregate))
+// iterationsFor returns how many iterations a batch needs in order to last overheads × s.overhead.
+func (s *sampler) iterationsFor(overheads, operationTime float64) int {
+	iterations := overheads * s.overhead / (operationTime * float64(s.method.Aggregate))
 	return int(math.Ceil(min(iterations, maxLongBatch)))
 }
 
-// tryLength starts afresh with short batches of atLeast iterations or more,
+// tryLength starts again with short batches of atLeast iterations or more,
 // or with full batches if short ones could save too little.
 func (s *sampler) tryLength(atLeast int) []order {
 	iterations := max(atLeast, s.iterationsFor(shortBatchOverheads, s.quickest))
-	// Trying a short length costs four times that length.
-	// Full batches cost three times their length, or only once their length if they are slow.
+	// Trying a short length n costs 4 × n iterations. Using full batches costs 3 × fullBatch
+	// iterations, or only 1 × fullBatch if they are slow.
 	longestWorthTrying := fullBatch / 2
 	fullIsSlow := s.batchTime(fullBatch, s.quickest) >= slowBatch
 	if fullIsSlow {
@@ -90,7 +95,7 @@ func (s *sampler) tryLength(atLeast int) []order {
 		s.restart(full, fullBatch)
 		first := s.order(fullBatch, 1)
 		if s.mayLengthen && !fullIsSlow {
-			// This batch may well be dropped, and more will follow it, so the check can wait.
+			// lengthen may discard this batch, so the data check is left to a later batch.
 			first.Check = false
 			s.checked = false
 		}
@@ -102,20 +107,22 @@ func (s *sampler) tryLength(atLeast int) []order {
 }
 
 // proveShort asks for more batches until three timings show that short ones give the right time.
-// If they do not, it starts afresh with longer ones.
+// If they do not, it starts again with longer ones.
 func (s *sampler) proveShort() []order {
-	// The length may have come from a first call that also opened connections.
+	// The length may have come from a first call that was slow because it opened connections.
+	// Start again if newer timings ask for more than 1.5 times that length.
 	if 2*s.iterationsFor(shortBatchOverheads, s.quickest) > 3*s.iterations {
 		return s.tryLength(2 * s.iterations)
 	}
-	if off := s.worstShortError(false); off > maxShortError {
+	const withWarmUp, withoutWarmUp = true, false
+	if worst := s.worstShortError(withoutWarmUp); worst > maxShortError {
 		// The error falls in proportion to the length. Aim for a little less than is allowed.
-		needed := math.Ceil(min(1.25*float64(s.iterations)*off/maxShortError, fullBatch))
+		needed := math.Ceil(min(1.25*float64(s.iterations)*worst/maxShortError, fullBatch))
 		return s.tryLength(max(2*s.iterations, int(needed)))
 	}
 	// Two timings can agree by chance, so a third is needed. If the batches have one iteration,
 	// the last warm-up can be that third timing.
-	warmUpAgrees := s.iterations == 1 && s.worstShortError(true) <= maxShortError
+	warmUpAgrees := s.iterations == 1 && s.worstShortError(withWarmUp) <= maxShortError
 	if s.taken() < minSamples && !warmUpAgrees {
 		return []order{s.order(s.iterations, 1)}
 	}
@@ -123,10 +130,11 @@ func (s *sampler) proveShort() []order {
 	return nil
 }
 
-// lengthen starts afresh with long batches if full ones have turned out to be very quick.
+// lengthen starts again with long batches if full ones have turned out to be very quick.
 func (s *sampler) lengthen() []order {
 	iterations := s.iterationsFor(longBatchOverheads, s.slowest)
-	if !s.mayLengthen || 2*iterations <= 3*fullBatch {
+	isMuchLonger := 2*iterations > 3*fullBatch // more than 1.5 times a full batch
+	if !s.mayLengthen || !isMuchLonger {
 		return nil
 	}
 	s.restart(long, iterations)

@@ -17,14 +17,15 @@ type order struct {
 // runOrders takes one batch of each order in turn, and returns the times in the
 // order they were taken, each followed by its CPU time under -C.
 func (b *Bench) runOrders(trials []*trial, orders []order) (times []byte) {
-	eachBatch(orders, func(o order, first bool) {
+	eachBatch(orders, func(o order, isFirstBatch bool) {
 		t := trials[o.Task]
-		if first && o.Restart {
+		if isFirstBatch && o.Restart {
 			t.samples = nil
 		}
-		checkOrdered := first && o.Check && b.Method.Checks > 0
+		checkOrdered := isFirstBatch && o.Check && b.Method.Checks > 0
 		checked := b.checksEveryBatch() || checkOrdered
-		wall, cpu := t.batch(o.Iterations, checked, false)
+		const stamped = false
+		wall, cpu := t.batch(o.Iterations, checked, stamped)
 		t.samples = append(t.samples, float64(wall))
 		times = appendFloat(times, wall)
 		if b.Method.CPUTime {
@@ -35,8 +36,8 @@ func (b *Bench) runOrders(trials []*trial, orders []order) (times []byte) {
 }
 
 // eachBatch visits the batches in the sequence in which they are taken.
-// first is set for the first batch of each order.
-func eachBatch(orders []order, visit func(o order, first bool)) {
+// isFirstBatch is set for the first batch of each order.
+func eachBatch(orders []order, visit func(o order, isFirstBatch bool)) {
 	for pass, more := 0, true; more; pass++ {
 		more = false
 		for _, o := range orders {

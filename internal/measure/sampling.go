@@ -42,7 +42,8 @@ func DefaultBudget(rows int) float64 {
 
 // sampler decides how one task is sampled. All times are in microseconds.
 type sampler struct {
-	method   *result.Method
+	method *result.Method
+	// overhead is the time to start a batch and to wait for its end.
 	overhead float64
 	// fixed is the length of the task's one batch, or 0 if the sampler chooses.
 	fixed int

@@ -46,13 +46,13 @@ func sample(method result.Method, m model) sampled {
 		samples:     make([][]float64, 1),
 	}}
 	for orders := s.next(); orders != nil; orders = s.next() {
-		eachBatch(orders, func(o order, first bool) {
+		eachBatch(orders, func(o order, isFirstBatch bool) {
 			s.samples[0] = append(s.samples[0], timeOf(o.Iterations))
 			s.operations += o.Iterations
-			if first && o.Restart {
+			if isFirstBatch && o.Restart {
 				s.checkedSample = false
 			}
-			if first && o.Check && o.Iterations > 1 {
+			if isFirstBatch && o.Check && o.Iterations > 1 {
 				s.checkedSample = true
 			}
 		})

@@ -74,7 +74,7 @@ func (s Search) Open() (*Library, error) {
 		s.What, strings.Join(s.Names, ", "), strings.Join(looked, ""), s.Advice)
 }
 
-// look returns nil and no error if the place does not have the library.
+// look loads the library from one place. It returns nil and no error if the library is not there.
 func (s Search) look(place Place) (*Library, error) {
 	for _, name := range s.Names {
 		folders := place.Folders

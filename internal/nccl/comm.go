@@ -36,9 +36,9 @@ type config struct {
 
 // Config holds the settings of a communicator. The zero value leaves every choice to NCCL.
 type Config struct {
-	// Patience, if set, is the timeout for each of the communicator's calls.
+	// Timeout, if set, limits each of the communicator's calls.
 	// It also makes the communicator non-blocking, so that it can be aborted.
-	Patience         time.Duration
+	Timeout          time.Duration
 	MinCTAs, MaxCTAs int
 	CTAPolicy        *int
 	// MaxP2PPeers promises that a rank sends to and receives from at most this many other ranks.
@@ -67,7 +67,7 @@ func (c Config) native() *config {
 		rmaContexts:        unset,
 		maxP2PPeers:        int32(cmp.Or(c.MaxP2PPeers, unset)),
 	}
-	if c.Patience > 0 {
+	if c.Timeout > 0 {
 		n.blocking = 0
 	}
 	if c.CTAPolicy != nil {
@@ -76,7 +76,7 @@ func (c Config) native() *config {
 	return n
 }
 
-// TimeoutError says that a wait took longer than the communicator's Config.Patience.
+// TimeoutError says that a wait took longer than the communicator's Config.Timeout.
 type TimeoutError struct {
 	What  string
 	After time.Duration
@@ -91,15 +91,15 @@ func (*TimeoutError) Timeout() bool { return true }
 
 // Comm is one rank's communicator.
 type Comm struct {
-	library  *Library
-	handle   uintptr
-	patience time.Duration
-	state    []int32 // where query leaves its answer
-	query    native.Call
+	library *Library
+	handle  uintptr
+	timeout time.Duration
+	state   []int32 // where query leaves its answer
+	query   native.Call
 }
 
-func (l *Library) comm(handle uintptr, patience time.Duration) *Comm {
-	c := &Comm{library: l, handle: handle, patience: patience, state: make([]int32, 1)}
+func (l *Library) comm(handle uintptr, timeout time.Duration) *Comm {
+	c := &Comm{library: l, handle: handle, timeout: timeout, state: make([]int32, 1)}
 	c.query = native.Prepare(l.native.Func("ncclCommGetAsyncError"), l.failure, handle, c.state)
 	return c
 }
@@ -123,7 +123,7 @@ func (l *Library) Join(id ID, ranks, rank int, settings Config) (*Comm, error) {
 	if *handle == 0 {
 		return nil, l.failure(function.Name, code)
 	}
-	c := l.comm(*handle, settings.Patience)
+	c := l.comm(*handle, settings.Timeout)
 	return c, c.status(function.Name, code)
 }
 
@@ -143,8 +143,8 @@ func (l *Library) JoinAll(devices []int32) ([]*Comm, error) {
 func (c *Comm) status(function string, code int32) error {
 	started := time.Now()
 	for code == inProgress {
-		if c.patience > 0 && time.Since(started) > c.patience {
-			return &TimeoutError{What: function, After: c.patience}
+		if c.timeout > 0 && time.Since(started) > c.timeout {
+			return &TimeoutError{What: function, After: c.timeout}
 		}
 		native.Yield()
 		if err := c.query.Run(); err != nil {

@@ -4,7 +4,7 @@
 // ranks, and each rank calls Join to get its Comm. A Comm's collectives do not run at once:
 // each returns a prepared native.Call, for a native.Loop to run and time.
 //
-// A communicator is blocking by default, so its calls can wait for ever. With Config.Patience
+// A communicator is blocking by default, so its calls can wait for ever. With Config.Timeout
 // it is non-blocking: a call that takes too long returns a TimeoutError, and the communicator
 // can then be aborted.
 //

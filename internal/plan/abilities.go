@@ -29,7 +29,9 @@ const minFP8Compute = 90
 
 // WhyCannotRun says why a collective cannot run with this type, operation and number of ranks.
 // It returns "" if the collective can run.
-func (a Abilities) WhyCannotRun(c *collective.Collective, t dtype.Type, op dtype.Op, ranks int) string {
+func (a Abilities) WhyCannotRun(
+	c *collective.Collective, t dtype.Type, op dtype.Op, ranks int,
+) string {
 	onMPI := a.Backend == result.MPI
 	ranksArePowerOfTwo := ranks&(ranks-1) == 0
 	scales := op == dtype.Avg || op == dtype.MulSum

@@ -17,7 +17,8 @@ import (
 // A flag overrides the variable that has the same purpose.
 type Environment struct {
 	Traffic *collective.Traffic `json:"-"`
-	// TrafficLabel is a short label for Traffic, so that ranks can compare it without sending all of it.
+	// TrafficLabel is a short label for Traffic. Ranks compare the labels, so that they need not
+	// send the whole Traffic.
 	TrafficLabel string      `json:",omitempty"`
 	Split        group.Split `json:",omitzero"`
 }

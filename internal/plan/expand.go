@@ -22,7 +22,7 @@ func (p *Plan) Expand(
 	}
 	for _, c := range p.Collectives {
 		runnable, skips := p.expandCollective(c, abilities, groupSizes)
-		if len(runnable) == 0 && !p.Every {
+		if len(runnable) == 0 && !p.AllCollectives {
 			return nil, nil, exit.Usagef("cannot run %s: %s", skips[0].Name(), skips[0].Reason)
 		}
 		series = append(series, runnable...)

@@ -99,11 +99,11 @@ func TestFit(t *testing.T) {
 func TestWhatCannotRunIsSkippedOnlyUnderAll(t *testing.T) {
 	ampere := Abilities{Backend: result.NCCL, NCCL: 22800, Compute: 80}
 	everything := Request{
-		Collectives: collective.All,
-		Every:       true,
-		Type:        "all",
-		Op:          "all",
-		Root:        "all",
+		Collectives:    collective.All,
+		AllCollectives: true,
+		Type:           "all",
+		Op:             "all",
+		Root:           "all",
 	}
 	series, skipped, err := resolve(t, everything).Expand(ampere, []int{3})
 	const (

@@ -31,9 +31,9 @@ const (
 // Request is a sweep as the user asked for it. A nil or empty field was not given.
 type Request struct {
 	Collectives []*collective.Collective
-	// Every is set when "all" chose the collectives.
-	Every bool
-	// AsNCCLTests is set under an nccl-tests program name.
+	// AllCollectives is set if the user asked for "all" instead of naming the collectives.
+	AllCollectives bool
+	// AsNCCLTests is set if the program was started under a name such as all_reduce_perf.
 	// It selects the defaults and the method of nccl-tests.
 	AsNCCLTests bool
 	// BothPlacements is set when the output needs an in-place row even for a collective that has
@@ -46,14 +46,14 @@ type Request struct {
 	Counts, Skew, Matrix, Split               string
 	Average                                   *int
 	Duration                                  time.Duration
-	// Method has the flags whose values are used as they were given.
+	// Method has the values of the remaining flags. Resolve copies it into the plan.
 	Method result.Method
 }
 
 // Plan is a checked request, with its defaults filled in.
 type Plan struct {
 	Collectives    []*collective.Collective
-	Every          bool `json:",omitempty"`
+	AllCollectives bool `json:"Every,omitempty"`
 	AsNCCLTests    bool `json:",omitempty"`
 	BothPlacements bool `json:",omitempty"`
 	Types          []dtype.Type
@@ -72,14 +72,14 @@ type Plan struct {
 	Notes []string `json:"-"`
 }
 
-// EveryRoot is the root that stands for each rank in turn.
+// EveryRoot, as the value of Root, means that each rank is the root in turn.
 const EveryRoot = -1
 
 // Resolve checks the request and fills in its defaults. Its errors are all usage errors.
 func (r Request) Resolve(getenv func(string) string) (*Plan, error) {
 	p := &Plan{
 		Collectives:    r.Collectives,
-		Every:          r.Every,
+		AllCollectives: r.AllCollectives,
 		AsNCCLTests:    r.AsNCCLTests,
 		BothPlacements: r.BothPlacements,
 		Method:         r.Method,
@@ -114,9 +114,9 @@ func (p *Plan) anyUneven() bool {
 	return slices.ContainsFunc(p.Collectives, isUneven)
 }
 
-// noEffect refuses a flag that would have no effect. Under an nccl-tests program name it only adds
-// a note, because scripts written for nccl-tests pass the same flags to all its programs.
-func (p *Plan) noEffect(format string, args ...any) error {
+// refuseUnusedFlag returns an error for a flag that would have no effect. If AsNCCLTests is set,
+// it only adds a note, because scripts for nccl-tests pass the same flags to all its programs.
+func (p *Plan) refuseUnusedFlag(format string, args ...any) error {
 	if !p.AsNCCLTests {
 		return fmt.Errorf(format, args...)
 	}
@@ -124,7 +124,7 @@ func (p *Plan) noEffect(format string, args ...any) error {
 	return nil
 }
 
-// chooseData sets the types, the operations and the root.
+// chooseData sets the element types, the reductions and the root.
 func (p *Plan) chooseData(r Request) (err error) {
 	p.Types, err = oneOrAll(cmp.Or(r.Type, "float"), dtype.Types, dtype.ParseType)
 	if err != nil {
@@ -141,10 +141,12 @@ func (p *Plan) chooseData(r Request) (err error) {
 
 	var opErr, rootErr error
 	if p.Ops[0] != dtype.Sum && !p.anyReduces() {
-		opErr = p.noEffect("-o %s has no effect: %s reduces nothing", p.Ops[0], p.Collectives[0])
+		opErr = p.refuseUnusedFlag("-o %s has no effect: %s reduces nothing",
+			p.Ops[0], p.Collectives[0])
 	}
 	if p.Root > 0 && !p.anyRooted() {
-		rootErr = p.noEffect("-r %d has no effect: %s has no root", p.Root, p.Collectives[0])
+		rootErr = p.refuseUnusedFlag("-r %d has no effect: %s has no root",
+			p.Root, p.Collectives[0])
 	}
 	return errors.Join(opErr, rootErr)
 }
@@ -219,7 +221,7 @@ func (p *Plan) chooseStep(r Request) error {
 	case factor > 1:
 		m.StepFactor = factor
 		if r.StepBytes != nil {
-			return p.noEffect("-i has no effect together with -f: " +
+			return p.refuseUnusedFlag("-i has no effect together with -f: " +
 				"sizes grow either by a step or by a factor")
 		}
 	case r.StepBytes != nil && *r.StepBytes == 0:

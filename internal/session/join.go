@@ -19,7 +19,7 @@ const maxContextBytes = units.GiB
 func (p *process) survey() placement.Survey {
 	sysfs := os.DirFS("/sys")
 	return placement.Survey{
-		Devices:    p.driver.Survey(),
+		Devices:    p.driver.FoundDevices(),
 		PID:        os.Getpid(),
 		BoundCores: boundCores(sysfs, allowedCPUs()),
 		RDMA:       hasActiveRDMA(sysfs),

@@ -47,7 +47,8 @@ type Options struct {
 	Expect                  placement.Expectations `json:"-"`
 	// AsNCCLTests is set if the program was started under one of nccl-tests' program names.
 	AsNCCLTests bool `json:"-"`
-	// CommandLimitsChannels is set if the command itself limits the channels of ranks that share a GPU.
+	// CommandLimitsChannels is set if the command itself limits the channels of ranks that
+	// share a GPU.
 	CommandLimitsChannels bool `json:"-"`
 
 	// Save is the value of --save. Document, if set, is saved there in place of the result.
@@ -109,12 +110,12 @@ func Run(options Options, work func(*Rank) error) error {
 			OnWrongData: p.recorder.KeepWrongData,
 			Conclude:    p.conclude,
 		},
-		Version:      version.String(),
-		Plan:         plan.Fingerprint(p.Options),
-		Prepare:      p.prepare,
-		PrepareFirst: p.claimOutputs,
-		Connect:      p.connect,
-		Closer:       func() job.Closer { return p.driver },
+		Version:         version.String(),
+		Plan:            plan.Fingerprint(p.Options),
+		Prepare:         p.prepare,
+		PrepareRankZero: p.claimOutputs,
+		Connect:         p.connect,
+		Closer:          func() job.Closer { return p.driver },
 	}
 	code := job.Run(config, func(team *job.Team) error {
 		rank, err := p.join(team)
@@ -134,7 +135,7 @@ func (p *process) prepare() (threads int, err error) {
 	if p.Threads > 0 {
 		return p.Threads, nil
 	}
-	return len(p.driver.Survey().GPUs), nil
+	return len(p.driver.FoundDevices().GPUs), nil
 }
 
 // connect joins the other processes. A job of one process needs MPI only if it measures MPI.
@@ -178,9 +179,9 @@ func Refuse(err error, mpiLibrary string) exit.Code {
 }
 
 // conclude saves how the job ended, and returns the error to show to the user.
-// first is true in the process of rank 0.
-func (p *process) conclude(ending error, first bool) error {
-	if !first {
+// hasRankZero is true in the process of rank 0.
+func (p *process) conclude(ending error, hasRankZero bool) error {
+	if !hasRankZero {
 		return p.recorder.Amend(ending)
 	}
 	// If the job failed before the processes connected, the files have not been claimed yet.

@@ -16,7 +16,7 @@ import (
 type comm struct {
 	device     *device
 	nccl       *nccl.Comm
-	patience   time.Duration
+	timeout    time.Duration
 	begin, end native.Call
 	mulSums    map[dtype.Type]nccl.Op
 	symmetric  bool
@@ -30,7 +30,7 @@ func (d *device) Connect(groups *group.Groups, options backend.CommOptions) (bac
 		join = d.joinAll
 	}
 	joined, err := join(groups, nccl.Config{
-		Patience:    options.Patience,
+		Timeout:     options.Timeout,
 		MinCTAs:     options.MinChannels,
 		MaxCTAs:     options.MaxChannels,
 		CTAPolicy:   options.CTAPolicy,
@@ -40,18 +40,18 @@ func (d *device) Connect(groups *group.Groups, options backend.CommOptions) (bac
 		return nil, err
 	}
 	if err != nil {
-		if options.Patience > 0 {
+		if options.Timeout > 0 {
 			err = errors.Join(err, joined.Abort())
 		}
 		return nil, err
 	}
 	c := &comm{
-		device:   d,
-		nccl:     joined,
-		patience: options.Patience,
-		begin:    joined.GroupStart(),
-		end:      joined.GroupEnd(),
-		mulSums:  map[dtype.Type]nccl.Op{},
+		device:  d,
+		nccl:    joined,
+		timeout: options.Timeout,
+		begin:   joined.GroupStart(),
+		end:     joined.GroupEnd(),
+		mulSums: map[dtype.Type]nccl.Op{},
 	}
 	d.driver.comms[d.team.Thread] = append(d.driver.comms[d.team.Thread], c)
 	return c, nil
@@ -117,7 +117,7 @@ func (c *comm) Abort() error {
 }
 
 func (c *comm) Close() error {
-	if c.patience > 0 || c.closed {
+	if c.timeout > 0 || c.closed {
 		return c.Abort() // only an abort needs no answer from the other ranks
 	}
 	c.closed = true

@@ -81,7 +81,8 @@ func (d *device) Allocate(bytes int64) (native.Address, error) {
 
 func (d *device) ReserveStamps(count int) error {
 	for len(d.events) < count {
-		event, err := d.stream.NewEvent(true)
+		const timed = true
+		event, err := d.stream.NewEvent(timed)
 		if err != nil {
 			return err
 		}

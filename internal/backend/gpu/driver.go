@@ -47,7 +47,8 @@ type Options struct {
 	NullStream  bool
 	// LikelyGPU is the GPU that this process's first rank will probably get.
 	LikelyGPU int
-	// CommandLimitsChannels says that the caller applies sharedChannelLimit, so the driver does not.
+	// CommandLimitsChannels is set if the caller applies sharedChannelLimit itself.
+	// The driver then does not apply it.
 	CommandLimitsChannels bool
 }
 
@@ -100,9 +101,9 @@ func Load(options Options) (*Driver, error) {
 // Tuner implements backend.Driver.
 func (d *Driver) Tuner() backend.Tuner { return &d.tuner }
 
-// Survey implements backend.Driver.
-func (d *Driver) Survey() placement.Devices {
-	survey := placement.Devices{
+// FoundDevices implements backend.Driver.
+func (d *Driver) FoundDevices() placement.Devices {
+	found := placement.Devices{
 		NCCL: d.nccl.Version,
 		Libraries: result.Libraries{
 			NCCL:   result.Library{Version: d.nccl.Version.String(), Path: d.nccl.Path},
@@ -117,9 +118,9 @@ func (d *Driver) Survey() placement.Devices {
 			PCI:         gpu.PCI,
 			MemoryBytes: gpu.MemoryBytes,
 		}
-		survey.GPUs = append(survey.GPUs, placement.GPU{Compute: gpu.Compute, GPU: described})
+		found.GPUs = append(found.GPUs, placement.GPU{Compute: gpu.Compute, GPU: described})
 	}
-	return survey
+	return found
 }
 
 // Configure implements backend.Driver.

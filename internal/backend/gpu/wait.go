@@ -29,7 +29,8 @@ func newMarkers(stream *cuda.Stream) (markers, error) {
 	events := make([]cuda.Event, maxMarkers)
 	for i := range events {
 		var err error
-		events[i], err = stream.NewEvent(false)
+		const timed = false
+		events[i], err = stream.NewEvent(timed)
 		if err != nil {
 			return markers{}, err
 		}
@@ -99,8 +100,8 @@ func firstFailure(comms []backend.Comm, waited time.Duration) error {
 		if err := c.nccl.Err(); err != nil {
 			return err
 		}
-		if c.patience > 0 && waited > c.patience {
-			return &nccl.TimeoutError{What: "the operation", After: c.patience}
+		if c.timeout > 0 && waited > c.timeout {
+			return &nccl.TimeoutError{What: "the operation", After: c.timeout}
 		}
 	}
 	return nil

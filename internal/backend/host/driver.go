@@ -27,10 +27,10 @@ func (d driver) Open(team *job.Team, _ int) (backend.Device, error) {
 	return &device{team: team, library: d.library, world: d.world}, nil
 }
 
-func (driver) Survey() placement.Devices      { return placement.Devices{} }
-func (driver) Configure(*job.Team, int) error { return nil }
-func (driver) Transports() []string           { return nil }
-func (driver) Settings() map[string]string    { return nil }
-func (driver) Tuner() backend.Tuner           { return nil }
-func (driver) NeedsClose() bool               { return false }
-func (driver) Close() error                   { return nil }
+func (driver) FoundDevices() placement.Devices { return placement.Devices{} }
+func (driver) Configure(*job.Team, int) error  { return nil }
+func (driver) Transports() []string            { return nil }
+func (driver) Settings() map[string]string     { return nil }
+func (driver) Tuner() backend.Tuner            { return nil }
+func (driver) NeedsClose() bool                { return false }
+func (driver) Close() error                    { return nil }

@@ -24,7 +24,8 @@ const (
 // MaxBytes is the largest size accepted anywhere, far above any GPU's memory.
 const MaxBytes = 64 * TiB
 
-var sizeSyntax = regexp.MustCompile(`(?i)^\s*(\d+\.?\d*(?:e\+?\d+)?|\.\d+)\s*(?:([kmgt])(?:i?b)?|b)?\s*$`)
+var sizeSyntax = regexp.MustCompile(
+	`(?i)^\s*(\d+\.?\d*(?:e\+?\d+)?|\.\d+)\s*(?:([kmgt])(?:i?b)?|b)?\s*$`)
 
 // ParseBytes reads a size such as 8, 64k, 1.5G, 1GB or 1GiB. Every suffix is a
 // power of 1024, as in nccl-tests.

@@ -152,7 +152,7 @@ func checkRow(row *result.Row) error {
 	const shortest, longest = 1e-9, 1e15
 	hasBandwidth := row.AlgBW != nil && *row.AlgBW > 0
 	bytesMissing := row.Bytes == 0 && row.Count > 0 && hasBandwidth
-	tooShort := row.Time < 0 || row.Moved() && row.Time < shortest
+	tooShort := row.Time < 0 || (row.Moved() && row.Time < shortest)
 	tooLong := max(row.Time, row.Mean, row.High) > longest
 	switch {
 	case row.Collective == "" || row.Type == "":

@@ -120,7 +120,7 @@ func (d *draft) numberCycles() {
 		row.Cycle = previous.Cycle
 		sameLine := previous.Placement == result.OutOfPlace && row.Placement == result.InPlace
 		sizeRepeats := row.Bytes == previous.Bytes && row.Bytes > 0 && !sameLine
-		if row.Bytes < previous.Bytes || oneSize && sizeRepeats {
+		if row.Bytes < previous.Bytes || (oneSize && sizeRepeats) {
 			row.Cycle++
 		}
 		d.Method.Cycles = max(d.Method.Cycles, row.Cycle+1)

@@ -46,7 +46,7 @@ func (d *draft) readEntry(text json.RawMessage, runDiedHere bool) error {
 	}
 	hasSize := entry.Size != nil && *entry.Size >= 0
 	hasTimes := entry.Out != nil || entry.In != nil
-	if !hasSize || !hasTimes && !runDiedHere {
+	if !hasSize || (!hasTimes && !runDiedHere) {
 		return errors.New("it lacks its size or its times")
 	}
 	row := result.Row{Count: entry.Count, Iterations: entry.Iterations, Check: result.Unchecked}

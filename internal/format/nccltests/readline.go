@@ -84,7 +84,7 @@ func mayBeOutput(line []byte) bool {
 			numbers++
 		}
 	}
-	return numbers >= 4 || numbers >= 2 && hasColumns(line)
+	return numbers >= 4 || (numbers >= 2 && hasColumns(line))
 }
 
 func looksNumeric(word []byte) bool {

@@ -151,7 +151,7 @@ func (c *columns) readRows(words []string) ([]result.Row, error) {
 	return rows, nil
 }
 
-// readTimestamp returns the zero time if the line has no timestamp.
+// readTimestamp returns the line's timestamp, or the zero time if the line has none.
 func (c *columns) readTimestamp(values []string) (time.Time, error) {
 	at := slices.Index(c.names, "timestamp")
 	if at < 0 || at >= len(values) {
@@ -186,8 +186,8 @@ func (c *columns) readLabel(words []string) (row result.Row, rest []string, err 
 	}
 	root := result.NoRoot
 	if c.hasRoot && len(rest) > 0 {
-		// The root may be blank, and then the next word is a time. A time is printed without
-		// decimals from 10000 up, so only the number of words tells it from a root.
+		// The root may be blank, and then the next word is a time. A time of 10000 or more is
+		// printed without decimals, so it looks like a root. Only the number of words differs.
 		n, err := strconv.Atoi(rest[0])
 		isTime := n >= 10000 && len(rest) == c.required
 		if err == nil && n >= result.NoRoot && !isTime {
@@ -206,7 +206,7 @@ func readValue(row *result.Row, column, word string) error {
 	store, known := valueReaders[column]
 	isBandwidth := strings.HasSuffix(column, "bw")
 	isOptional := !isBandwidth && !isTimeColumn(column)
-	if !known || isOptional && word == "N/A" {
+	if !known || (isOptional && word == "N/A") {
 		return nil
 	}
 	if isBandwidth && row.Time == 0 {
@@ -241,25 +241,33 @@ func countValues(words []string) (n int) {
 // startsRow reports whether words are a row, even a damaged one. The test is looser inside a
 // table, so that a damaged row is not mistaken for another program's output and skipped.
 func startsRow(words []string, inTable bool) bool {
+	// These are the fewest values (numbers or N/A) that a line needs to count as a row.
+	const (
+		minInAnyRow      = 2
+		minIfOnlyValues  = 4
+		minIfTypeIsMoved = 5
+		minInWholeRow    = 8
+	)
 	values := countValues(words)
-	if values < 2 {
+	if values < minInAnyRow {
 		return false
 	}
 	typeAt := slices.IndexFunc(words, isTypeName)
 	hasSizeCountAndType := typeAt == 2 && countValues(words[:2]) == 2
 	switch {
 	case hasSizeCountAndType:
-		return inTable || values >= 8
+		return inTable || values >= minInWholeRow
 	case !inTable:
 		return false
 	case typeAt >= 0:
-		return values >= 5
+		return values >= minIfTypeIsMoved
 	}
-	return values >= 8 || values >= 4 && values == len(words)
+	hasOnlyValues := values == len(words)
+	return values >= minInWholeRow || (hasOnlyValues && values >= minIfOnlyValues)
 }
 
 func isTypeName(word string) bool {
-	if word[0] <= '9' { // Most words are numbers, and ParseType is slow.
+	if word[0] <= '9' { // Skip numbers quickly: most words are numbers, and ParseType is slow.
 		return false
 	}
 	_, err := dtype.ParseType(word)

@@ -34,7 +34,7 @@ func redopColumn(row *result.Row) string {
 
 // hasAllRows reports whether the run has all its rows, whatever their verdict.
 func hasAllRows(run *result.Run) bool {
-	return run.Status == result.OK || run.Finished() && len(run.Results) > 0
+	return run.Status == result.OK || (run.Finished() && len(run.Results) > 0)
 }
 
 // versionCode turns "2.28.3" into 22803, and anything else into 0.

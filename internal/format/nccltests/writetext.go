@@ -39,7 +39,8 @@ func (*TextWriter) Begin(*result.Run) error { return nil }
 func (t *TextWriter) Rows(run *result.Run, rows []result.Row) error {
 	for _, line := range result.MergedLines(rows, run.Method.Across) {
 		if name := line.First().Collective; name != t.collective {
-			t.footer(run, true)
+			const complete = true
+			t.footer(run, complete)
 			t.header(run, name)
 		}
 		t.line(run.Method, line)
@@ -99,7 +100,8 @@ func (t *TextWriter) parameters(m result.Method) {
 // remarks prints the lines that qualify the figures. ReadLog recognizes some by their words.
 func (t *TextWriter) remarks(run *result.Run) {
 	if run.Method.Statistic == result.Median {
-		t.printf("# Each time is the median of several batches. Their length varies, so iters is 0\n")
+		t.printf("# Each time is the median of several batches. " +
+			"Their length varies, so iters is 0\n")
 	}
 	switch run.Method.Blocking {
 	case result.WaitAndBarrier:

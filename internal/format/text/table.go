@@ -19,13 +19,14 @@ type tableView struct {
 	w   io.Writer
 	out bytes.Buffer
 
+	// isSplit is set if --split divided the ranks into several groups.
 	isSplit bool
 	summary tableSummary
 
 	// These describe the table that is being printed.
 	tableStart  *result.Row // its first row
 	columns     []column
-	queuedLines [][]string // the cells of the lines that flush has yet to lay out
+	queuedLines [][]string // the cells of the lines that are waiting for flush
 }
 
 func newTable(w io.Writer) result.View { return &tableView{w: w} }
@@ -69,13 +70,14 @@ func inSameTable(tableStart, row *result.Row) bool {
 	return tableStart != nil && tableStart.Series == row.Series && tableStart.Cycle == row.Cycle
 }
 
-// startTable chooses the columns for a table's first line, and prints the title and headings.
+// startTable chooses a table's columns from its first line, and prints the title and headings.
 func (v *tableView) startTable(method result.Method, line result.Line) {
 	v.columns = tableColumns(method, line, v.isSplit)
 
 	title := v.tableStart.Series.String()
-	// Cycles is 0 in an endless run, but also where no method was recorded. Threads tells which.
-	plansSeveralCycles := method.Cycles != 1 && method.Threads > 0
+	// Cycles is 0 in an endless run, but also if no method was recorded.
+	methodIsRecorded := method.Threads > 0
+	plansSeveralCycles := methodIsRecorded && method.Cycles != 1
 	if plansSeveralCycles || v.tableStart.Cycle > 0 {
 		title += fmt.Sprint(", cycle ", v.tableStart.Cycle+1)
 	}
@@ -123,7 +125,7 @@ func (v *tableView) flush() error {
 	return err
 }
 
-// layOutFixedWidth is layOut with each column at least as wide as its width field.
+// layOutFixedWidth works like layOut, but makes each column at least column.width wide.
 // layOut fits the columns to their cells, so a line of full-width cells is added and then dropped.
 func layOutFixedWidth(columns []column, rows [][]string) ([]string, error) {
 	ruler := make([]string, len(columns))

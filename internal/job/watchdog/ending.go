@@ -14,6 +14,12 @@ const (
 	reportTimeout = 8 * time.Second
 	// launcherKillTime is how long a launcher may take to end the other processes after one exits.
 	launcherKillTime = 2500 * time.Millisecond
+	// leaderTries is how often a process tells the leader of an event before it reports by itself.
+	leaderTries = 3
+	// leaderRetryDelay is how long the leader gets to end the job after each try.
+	leaderRetryDelay = 2 * answerTimeout
+	// exitDelay is how long a process waits after it has been told to exit.
+	exitDelay = answerTimeout / 4
 )
 
 // event is a reason to end the job. With no field set, it is a stall.
@@ -39,9 +45,9 @@ func (w *Watchdog) raise(e event) {
 		w.EndUnconnected(e.Fault)
 	}
 	// Try several times, because the leader may itself die before it reports.
-	for range 3 {
+	for range leaderTries {
 		w.tellLeader(e)
-		time.Sleep(answerTimeout * 2)
+		time.Sleep(leaderRetryDelay)
 	}
 	w.judge(e)
 	select {}
@@ -59,13 +65,14 @@ func (w *Watchdog) raiseStall() {
 	w.tellLeader(event{})
 }
 
-// tellLeader passes an event to the lowest process that answers, which may be this process.
+// tellLeader passes an event to the leader: the lowest-numbered process that answers.
+// The leader may be this process.
 func (w *Watchdog) tellLeader(e event) {
 	if w.ended.Load() {
 		return
 	}
 	if w.unwatched.Load() {
-		time.Sleep(headStart(w.index))
+		time.Sleep(reportDelay(w.index))
 		w.judge(e)
 		return
 	}
@@ -77,9 +84,9 @@ func (w *Watchdog) tellLeader(e event) {
 	w.judge(e)
 }
 
-// headStart returns how long a process waits before it reports, if it cannot call the others.
-// The wait lets a lower process end the job first, so that the message appears only once.
-func headStart(process int) time.Duration {
+// reportDelay returns how long a process waits before it reports, if it cannot call the others.
+// The wait lets a process with a lower number end the job first, so the message appears only once.
+func reportDelay(process int) time.Duration {
 	return time.Duration(min(process, 2)) * launcherKillTime
 }
 
@@ -117,7 +124,7 @@ func (w *Watchdog) findCause(e event) error {
 	case e.Lost != nil || isSignal:
 		if w.index != 0 {
 			// Only process 0 is told of wrong data as it happens. Any other leader must ask.
-			w.rollCall(answerTimeout / 8)
+			w.rollCall(quickAnswerTimeout)
 		}
 		if e.Lost != nil {
 			return lostError(w.roster.WhereProcesses(*e.Lost), w.phase())
@@ -125,8 +132,8 @@ func (w *Watchdog) findCause(e event) error {
 		return e.Fault
 	case e.Fault != nil:
 		// A broken connection is often the first sign that another process died.
-		gone := w.rollCall(answerTimeout / 8).gone
-		if len(gone) > 0 && !w.phase().Last {
+		gone := w.rollCall(quickAnswerTimeout).gone
+		if len(gone) > 0 && !w.phase().OthersMayExit {
 			return lostError(w.roster.WhereProcesses(gone...), w.phase())
 		}
 		return e.Fault
@@ -147,14 +154,14 @@ func (w *Watchdog) conclude(err error) exit.Code {
 		time.Sleep(checkInterval)
 		os.Exit(int(exit.CodeOf(err)))
 	})
-	final := w.config.Conclude(err, w.isFirst())
+	final := w.config.Conclude(err, w.hasRankZero())
 	console.Error(final)
 	return exit.CodeOf(final)
 }
 
-// isFirst reports whether this process has rank 0. That is MPI's rank 0, which may differ from the
-// launcher's rank 0. The launcher's rank is used only if the processes never connected.
-func (w *Watchdog) isFirst() bool {
+// hasRankZero reports whether this process has rank 0. That is MPI's rank 0, which may differ
+// from the launcher's rank 0. The launcher's rank is used only if the processes never connected.
+func (w *Watchdog) hasRankZero() bool {
 	if w.connected.Load() {
 		return w.index == 0
 	}
@@ -164,7 +171,8 @@ func (w *Watchdog) isFirst() bool {
 // ConcludeInOrder reports an orderly ending, and returns the exit code.
 // The watchdog keeps running, because the final writes and the shutdown may still hang.
 func (w *Watchdog) ConcludeInOrder(err error) exit.Code {
-	err = w.config.Conclude(err, true)
+	const hasRankZero = true // only that process reports an orderly ending
+	err = w.config.Conclude(err, hasRankZero)
 	if w.ended.Load() {
 		select {} // an abrupt ending came first, and will exit the process
 	}
@@ -177,11 +185,11 @@ func (w *Watchdog) endAbruptly(code exit.Code) {
 	w.ring.leave()
 	if !w.unwatched.Load() {
 		// A stopped process is told too. It reads the message when the launcher wakes it to end it.
-		w.askAll(request{End: code}, answerTimeout/8)
+		w.askAll(request{End: code}, quickAnswerTimeout)
 	}
 	if !code.IsSignal() {
-		aborting := w.exchange.Abort(code)
-		if aborting {
+		isAborting := w.exchange.Abort(code)
+		if isAborting {
 			time.Sleep(launcherKillTime)
 		}
 	}
@@ -195,8 +203,9 @@ func (w *Watchdog) exitAsTold(code exit.Code) {
 		return
 	}
 	w.ring.leave()
-	// Let the reporting process exit first. Otherwise some launchers kill it, and lose its code.
-	time.AfterFunc(answerTimeout/4, func() { os.Exit(int(code)) })
+	// Let the reporting process exit first. Otherwise some launchers kill that process, and its
+	// exit code is lost.
+	time.AfterFunc(exitDelay, func() { os.Exit(int(code)) })
 }
 
 // EndUnconnected ends a process that has not connected to the other processes. They may all have
@@ -208,18 +217,18 @@ func (w *Watchdog) EndUnconnected(err error) {
 	}
 	code := exit.CodeOf(err)
 	launcher := w.config.Launcher
-	reports := launcher.Rank == 0
+	shouldReport := launcher.Rank == 0
 	switch {
 	case code == exit.Timeout:
-		reports = true
-		time.Sleep(headStart(launcher.Rank))
-	case !code.IsSignal() && !reports:
+		shouldReport = true
+		time.Sleep(reportDelay(launcher.Rank))
+	case !code.IsSignal() && !shouldReport:
 		// Perhaps only this host has the error, so its first process reports it after a wait.
 		// If rank 0 has the error too, the launcher kills this process during the wait.
-		reports = launcher.LocalRank == 0
+		shouldReport = launcher.LocalRank == 0
 		time.Sleep(launcherKillTime)
 	}
-	if reports {
+	if shouldReport {
 		code = w.conclude(err)
 	}
 	os.Exit(int(code))

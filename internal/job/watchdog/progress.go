@@ -8,8 +8,8 @@ type Phase struct {
 	Name string
 	// SetUp marks work that takes longer the more ranks there are, and so gets more time.
 	SetUp bool
-	// Last marks the final phases, in which other processes may already have exited normally.
-	Last bool
+	// OthersMayExit marks the final phases, when other processes may already have exited normally.
+	OthersMayExit bool
 }
 
 // Progress is how one rank tells its watchdog what it is doing, and that it is not stuck.

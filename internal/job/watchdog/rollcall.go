@@ -9,8 +9,12 @@ import (
 	"ncclbench/internal/plan/roster"
 )
 
-// answerTimeout is how long a live process may take to answer.
-const answerTimeout = 2 * time.Second
+const (
+	// answerTimeout is how long a live process may take to answer.
+	answerTimeout = 2 * time.Second
+	// quickAnswerTimeout replaces answerTimeout when it is already certain that the job will end.
+	quickAnswerTimeout = answerTimeout / 8
+)
 
 // rollCallResult is what a roll call found out.
 type rollCallResult struct {
@@ -56,7 +60,7 @@ func (r rollCallResult) stallError(
 		return exit.Errorf(exit.Timeout, "%s: %s stopped answering.\n"+
 			"The process is stopped, or its host is frozen or off the network",
 			timedOut, ranks.WhereProcesses(r.silent...))
-	case len(r.gone) > 0 && !phase.Last:
+	case len(r.gone) > 0 && !phase.OthersMayExit:
 		return lostError(ranks.WhereProcesses(r.gone...), phase)
 	case slices.ContainsFunc(r.states, makesProgress):
 		return nil

@@ -30,12 +30,12 @@ type Config struct {
 	// Deadline is how long the job may make no progress. 0 means no limit.
 	Deadline time.Duration
 	// OnWrongData is optional. It is called once, from any goroutine, when this process learns of
-	// wrong data. first is true in the process of rank 0.
-	OnWrongData func(description string, first bool)
+	// wrong data. hasRankZero is true in the process of rank 0.
+	OnWrongData func(description string, hasRankZero bool)
 	// Conclude runs in the one process that reports how the job ended. It returns the error to
 	// report, which may be worse than ending. It can run while ranks are still working, and it runs
 	// a second time if the shutdown hangs.
-	Conclude func(ending error, first bool) error
+	Conclude func(ending error, hasRankZero bool) error
 }
 
 // Watchdog ends a job that is stuck, has failed or was told to stop. Each process has one.

@@ -60,9 +60,9 @@ func tasksFor(
 	return tasks, timedTasks
 }
 
-// patienceFor returns how long a set may make no progress before the scan gives it up.
+// timeoutFor returns how long a set may make no progress before the scan gives it up.
 // deadline is the value of -T. firstStart is true for the job's first communicator.
-func patienceFor(deadline time.Duration, firstStart bool) time.Duration {
+func timeoutFor(deadline time.Duration, firstStart bool) time.Duration {
 	const usual = 20 * time.Second
 	switch {
 	case firstStart:
@@ -89,8 +89,8 @@ type observer struct {
 func (o *observer) observe(round diagnosis.Round) []diagnosis.Observation {
 	bench := o.bench
 	groups := group.Of(bench.Team.Size, round.Sets)
-	patience := patienceFor(o.rank.Deadline, !o.started)
-	comm, failures := connect(bench, groups, patience)
+	timeout := timeoutFor(o.rank.Deadline, !o.started)
+	comm, failures := connect(bench, groups, timeout)
 	o.started = true
 	tasks, timedTasks := tasksFor(round.Stage, o.rank.Abilities.Backend, o.bytes)
 	for i := range tasks {
@@ -149,11 +149,11 @@ func addRow(o *diagnosis.Observation, row result.Row, timed bool) {
 // connect makes the communicator of this rank's set. It returns no communicator if any rank of the
 // set failed to join. Only rank 0 gets the failures.
 func connect(
-	bench *measure.Bench, groups *group.Groups, patience time.Duration,
+	bench *measure.Bench, groups *group.Groups, timeout time.Duration,
 ) (comm backend.Comm, failures []measure.Failure) {
 	var options backend.CommOptions
 	if bench.Tolerant {
-		options.Patience = watchdog.SetUpDeadline(patience, slices.Max(groups.Sizes()))
+		options.Timeout = watchdog.SetUpDeadline(timeout, slices.Max(groups.Sizes()))
 	}
 	comm, err := bench.Connect(groups, options)
 	var ownFailure *measure.Failure

@@ -1,13 +1,13 @@
-// Package record keeps the result of a launch as it grows, shows it and saves it. However the
-// launch ends, the finished rows and the true status are not lost.
+// Package record keeps the result of a launch as it grows, shows it and saves it. The finished
+// rows and the true status are kept, no matter how the launch ends.
 //
 // A Recorder passes new rows to its views, which print them. It also saves checkpoints: copies of
 // the result so far, marked as not ended. Conclude replaces the last checkpoint with the final
 // result. The ending is the error that the launch ended with, or nil for success.
 //
-// Every process has a Recorder, but only rank 0 adds rows and claims the file. If the process of
-// rank 0 dies, another process reports the ending. It uses Amend to write that ending into the last
-// checkpoint, if its host can see the file.
+// Every process has a Recorder, but only rank 0 adds rows and claims (reserves) the file.
+// If the process of rank 0 dies, another process reports the ending. That process uses Amend to
+// write the ending into the last checkpoint, if its host can see the file.
 package record
 
 import (
@@ -48,7 +48,7 @@ type Recorder struct {
 func New(run result.Run, save string, document Document, views ...result.View) *Recorder {
 	run.Format = result.Format
 	run.Started = time.Now()
-	_ = run.End(errNotEnded) // it returns the same error
+	_ = run.End(errNotEnded) // sets the status to "not ended"; the result is not needed
 	return &Recorder{
 		run:   run,
 		views: views,
@@ -88,18 +88,19 @@ func (r *Recorder) Note(text string) {
 	}
 }
 
-// KeepWrongData keeps the description of the first wrong data. The final message will start with it,
-// however the launch ends. first is true in the process of rank 0. There, WrongData also tells the
-// user and saves at once, because the job may be killed at any moment.
-func (r *Recorder) KeepWrongData(description string, first bool) {
+// KeepWrongData keeps the description of the first wrong data. The final message starts with
+// that description, no matter how the launch ends. In the process of rank 0, KeepWrongData also
+// tells the user and saves at once, because the job may be killed at any moment.
+func (r *Recorder) KeepWrongData(description string, hasRankZero bool) {
 	r.Update(func(run *result.Run) {
 		run.WrongData = description
 		_ = run.End(errNotEnded) // updates the status that a checkpoint saves
 	})
-	if first {
+	if hasRankZero {
 		console.Note("a data check has failed. The details follow when the run ends")
 		// If this save fails, the final save will fail in the same way and report it.
-		_ = r.file.checkpoint(r.Snapshot(), true)
+		const urgent = true
+		_ = r.file.checkpoint(r.Snapshot(), urgent)
 	}
 }
 
@@ -119,7 +120,8 @@ func (r *Recorder) Add(rows []result.Row) error {
 		return nil // the launch has been concluded
 	}
 	run := r.Snapshot()
-	saveErr := r.file.checkpoint(run, false)
+	const urgent = false
+	saveErr := r.file.checkpoint(run, urgent)
 	showErr := r.show(run, func(view result.View) error { return view.Rows(run, rows) })
 	return errors.Join(saveErr, showErr)
 }

@@ -103,7 +103,8 @@ func (g *Gate) checkFloor(row result.Row) {
 // SawWrongData reports whether any row so far was wrong.
 func (g *Gate) SawWrongData() bool { return g.wrong.count > 0 }
 
-// Verdict returns nil if every check and floor passed. It also returns nil for the zero Gate.
+// Verdict returns an error if data was wrong, a bandwidth was below its minimum, or nothing was
+// measured. It returns nil for the zero Gate.
 func (g *Gate) Verdict() error {
 	if g.mean == nil {
 		return nil

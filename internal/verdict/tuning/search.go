@@ -15,32 +15,35 @@ const (
 	// Screening drops a setting that is more than dropRatio times as slow as the default at two
 	// sizes in a row, unless the setting is catching up.
 	dropRatio = 1.5
-	// A setting is catching up if its ratio to the default falls to this fraction of the ratio at
-	// the previous size.
+	// A setting's ratio is its time divided by the default's time. The setting is catching up if
+	// its ratio is at most catchUpFraction × its ratio at the previous size.
 	catchUpFraction = 0.95
 	// A size is limited by bandwidth if the default takes more than this many times its shortest
 	// time. Settings are dropped for slowness only at such sizes.
 	bandwidthBoundRatio = 4
 
-	// leadersWithChannels is how many leaders, besides the default, try each channel count.
+	// The leaders are the best settings of the screening. Each channel count is tried with the
+	// default, and with the best leadersWithChannels leaders.
 	leadersWithChannels = 1
-	// maxLeaders is how many leaders go on to be confirmed.
+	// maxLeaders is how many leaders are timed again, to confirm their gain.
 	maxLeaders = 3
 
 	// screeningInstance is the Instance.Number that screening uses.
 	screeningInstance = 0
 )
 
-// Search tunes one series.
+// Search finds the best settings for one series, such as allreduce float sum.
 type Search struct {
 	Series result.Series
 	Sizes  []int64
-	// Pairs are the algorithms and protocols that NCCL has enabled.
+	// Pairs has one setting for each pair of algorithm and protocol that NCCL has enabled.
 	Pairs []Setting
 	// Channels are the channel counts to try.
-	Channels  []int
+	Channels []int
+	// Threshold is the smallest fraction of the time that a setting must save.
 	Threshold float64
-	Lab       Lab
+	// Lab does the measuring.
+	Lab Lab
 
 	outcome Outcome
 	// gains has each setting's gain at each size during screening, as a logarithm.
@@ -109,7 +112,7 @@ func (s *Search) timeWithDefault(
 			s.faults[setting] = reading.Fault
 			reason := fmt.Sprintf("%s: %s", setting, reading.Fault)
 			s.outcome.Rejected = append(s.outcome.Rejected, reason)
-		case i == 0:
+		case i == 0: // the first trial is the default
 			baseline = reading
 		case baseline.Micros > 0:
 			readings[setting] = reading
@@ -163,7 +166,7 @@ func sameChoice(a, b Reading) bool {
 }
 
 // staysSlow reports whether a setting is much slower than the default and is not catching up.
-// The ratios are its time over the default's time, at this size and at the previous size.
+// The ratios are its time divided by the default's time, at this size and at the previous size.
 func staysSlow(ratio, previousRatio float64) bool {
 	return min(ratio, previousRatio) > dropRatio && ratio > catchUpFraction*previousRatio
 }
