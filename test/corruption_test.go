@@ -21,7 +21,7 @@ func wrappedMPI(t *testing.T, by *launcher) string {
 	}
 	compiler := "mpicc." + by.name
 	if _, err := exec.LookPath(compiler); err != nil {
-		missing(t, compiler)
+		skipMissing(t, compiler)
 	}
 	if !strings.HasSuffix(by.command[0], "."+by.name) {
 		t.Skip("the launcher is not the system's, so there is no compiler for its library")
@@ -30,9 +30,10 @@ func wrappedMPI(t *testing.T, by *launcher) string {
 	return library
 }
 
-// planted runs on the mpi backend with a fault that testdata/wrapper.c describes.
-func planted(t *testing.T, by *launcher, ranks int, args string, env ...string) launch {
-	return launch{by: by, ranks: ranks, args: args + " --backend mpi --mpi-lib " + wrappedMPI(t, by), env: env}
+// withFault returns a launch on the mpi backend. env plants a fault from testdata/wrapper.c.
+func withFault(t *testing.T, by *launcher, ranks int, args string, env ...string) launch {
+	args += " --backend mpi --mpi-lib " + wrappedMPI(t, by)
+	return launch{by: by, ranks: ranks, args: args, env: env}
 }
 
 // corruptions are the faults that every check must catch, each with what the message must say.
@@ -44,9 +45,12 @@ var corruptions = map[string]string{
 	"before": `rank 1 on \S+, offset -4 .*; this was written outside the output`,
 }
 
-// catchesCorruption requires each fault to fail each row that it touches. One size leaves a single
-// slot in each buffer, and is the hardest case. start launches allreduce on 2 ranks with more flags.
-func catchesCorruption(t *testing.T, start func(flags string, env ...string) launch, flagSets ...string) {
+// allreduceLaunch returns a launch of allreduce on 2 ranks, with more flags and variables.
+type allreduceLaunch func(flags string, env ...string) launch
+
+// catchesCorruption requires each fault to fail each row that it touches. A sweep of one size is
+// the hardest case, because it leaves a single slot in each buffer.
+func catchesCorruption(t *testing.T, start allreduceLaunch, flagSets ...string) {
 	for _, flags := range flagSets {
 		start(flags+" --format json", "PLANT=nothing").run(t).passes(2, 1)
 		for fault, says := range corruptions {
@@ -64,8 +68,10 @@ func catchesCorruption(t *testing.T, start func(flags string, env ...string) lau
 }
 
 func TestCorruptionFailsASweep(t *testing.T) {
-	start := func(by *launcher) func(string, ...string) launch {
-		return func(flags string, env ...string) launch { return planted(t, by, 2, "allreduce "+flags, env...) }
+	start := func(by *launcher) allreduceLaunch {
+		return func(flags string, env ...string) launch {
+			return withFault(t, by, 2, "allreduce "+flags, env...)
+		}
 	}
 	catchesCorruption(t, start(openMPI(t)), "-b 8 -e 1M -f 50", "-b 4M -e 4M")
 	catchesCorruption(t, start(mpich(t)), "-b 64K -e 64K -n 20")
@@ -73,43 +79,56 @@ func TestCorruptionFailsASweep(t *testing.T) {
 
 func TestSkippedCallsCannotPassAFloor(t *testing.T) {
 	for _, collective := range []string{"allreduce", "broadcast"} {
-		planted(t, openMPI(t), 2, collective+" -b 1M -e 1M --min-busbw 0.001", "PLANT=skip").run(t).
-			complains(1, "(?m)^ncclbench: wrong data in "+collective).prints("FAILED: wrong data in 2 of 2 rows")
+		args := collective + " -b 1M -e 1M --min-busbw 0.001"
+		withFault(t, openMPI(t), 2, args, "PLANT=skip").run(t).
+			complains(1, "(?m)^ncclbench: wrong data in "+collective).
+			prints("FAILED: wrong data in 2 of 2 rows")
 	}
 }
 
 func TestCorruptionFailsEveryCommand(t *testing.T) {
-	for _, args := range []string{"smoke -e 64K", "diagnose -e 64K --threshold 99", "allreduce -b 64K -e 64K --duration 1m"} {
-		planted(t, openMPI(t), 3, args, "PLANT=queued", "PLANT_RANK=2").run(t).
+	for _, args := range []string{
+		"smoke -e 64K",
+		"diagnose -e 64K --threshold 99",
+		"allreduce -b 64K -e 64K --duration 1m",
+	} {
+		withFault(t, openMPI(t), 3, args, "PLANT=queued", "PLANT_RANK=2").run(t).
 			complains(1, "(?m)^ncclbench: wrong data in allreduce").prints("FAIL")
 	}
 }
 
 func TestRareCorruptionIsFound(t *testing.T) {
+	const soak = "allreduce -b 1M -e 1M --duration 10s"
+	const scan = "diagnose -e 64K --threshold 99"
 	for range repeats(2) {
-		planted(t, openMPI(t), 2, "allreduce -b 1M -e 1M --duration 10s", "PLANT=rare", "PLANT_EVERY=1000").run(t).
+		withFault(t, openMPI(t), 2, soak, "PLANT=rare", "PLANT_EVERY=1000").run(t).
 			complains(1, "(?m)^ncclbench: wrong data in allreduce")
-		planted(t, openMPI(t), 3, "diagnose -e 64K --threshold 99", "PLANT=rare", "PLANT_EVERY=50", "PLANT_RANK=1").run(t).
+		withFault(t, openMPI(t), 3, scan, "PLANT=rare", "PLANT_EVERY=50", "PLANT_RANK=1").run(t).
 			complains(1, "(?m)^ncclbench: wrong data in").prints("FAIL")
 	}
 }
 
 func TestOneWrongByteIsOneElementOnItsRank(t *testing.T) {
-	p := planted(t, openMPI(t), 3, "allreduce -b 16K -e 16K -c 3 --format json", "PLANT=always", "PLANT_RANK=2").run(t).exits(1)
+	const args = "allreduce -b 16K -e 16K -c 3 --format json"
+	p := withFault(t, openMPI(t), 3, args, "PLANT=always", "PLANT_RANK=2").run(t).exits(1)
 	for _, row := range p.result().Results {
 		if row.WrongElements != 1 || row.Fault.Rank != 2 || row.Fault.Offset != 8192 {
-			p.fail("%s has %d wrong elements, the first at %s", row.Case, row.WrongElements, row.Fault)
+			p.fail("%s has %d wrong elements, the first at %s",
+				row.Case, row.WrongElements, row.Fault)
 		}
 	}
 }
 
-// leadsWithWrongData requires a saved run that was cut short, and says so after its wrong data.
+// leadsWithWrongData requires a saved run that failed and was cut short. Its reason must give the
+// wrong data first, and then what ended the run.
 func leadsWithWrongData(p *process, saved, ending string) {
 	p.t.Helper()
 	run, err := readResult(saved)
 	must(p.t, err)
-	reason := regexp.MustCompile(`^wrong data in allreduce .* rank 2 on .*\nThe run also ended with this: ` + ending)
-	if !reason.MatchString(run.Reason) || run.ExitCode != 1 || run.Status != result.Failed || !run.CutShort {
+	reason := regexp.MustCompile(
+		`^wrong data in allreduce .* rank 2 on .*\nThe run also ended with this: ` + ending)
+	failedEarly := run.ExitCode == 1 && run.Status == result.Failed && run.CutShort
+	if !reason.MatchString(run.Reason) || !failedEarly {
 		p.fail("saved status %s, code %d and reason %q", run.Status, run.ExitCode, run.Reason)
 	}
 }
@@ -117,8 +136,10 @@ func leadsWithWrongData(p *process, saved, ending string) {
 func TestWrongDataOutlivesAHang(t *testing.T) {
 	saved := filepath.Join(t.TempDir(), "result.json")
 	must(t, os.WriteFile(saved, []byte("yesterday's"), 0o644))
-	l := planted(t, openMPI(t), 3, "allreduce -e 1K -n 5 -T 2 --format nccl-tests --save "+saved, "PLANT=thenhang", "PLANT_RANK=2")
-	p := l.run(t).complains(1, `(?m)^ncclbench: wrong data in .* rank 2 on .*\nThe run also ended with this: timed out`)
+	args := "allreduce -e 1K -n 5 -T 2 --format nccl-tests --save " + saved
+	p := withFault(t, openMPI(t), 3, args, "PLANT=thenhang", "PLANT_RANK=2").run(t)
+	p.complains(1,
+		`(?m)^ncclbench: wrong data in .* rank 2 on .*\nThe run also ended with this: timed out`)
 	if strings.Contains(p.stdout.String(), "Out of bounds values") {
 		p.fail("a run that was cut short has a footer")
 	}
@@ -127,32 +148,34 @@ func TestWrongDataOutlivesAHang(t *testing.T) {
 
 func TestWrongDataOutlivesALostRank(t *testing.T) {
 	for _, victim := range []int{0, 2} {
-		l := planted(t, openMPI(t), 3, "allreduce -e 1K -n 5", "PLANT=thenhang", "PLANT_RANK=2")
-		v := startVictims(t, l, atOnce)
-		v.eventually("the wrong data to be saved", func() bool {
-			run, err := readResult(v.saved)
+		l := withFault(t, openMPI(t), 3, "allreduce -e 1K -n 5", "PLANT=thenhang", "PLANT_RANK=2")
+		job := startEndlessSweep(t, l, noCommands)
+		job.eventually("the wrong data to be saved", func() bool {
+			run, err := readResult(job.saved)
 			return err == nil && run.WrongData != ""
 		})
-		v.signal(victim, syscall.SIGKILL)
-		v.ends()
-		v.says(`(?m)^ncclbench: wrong data in`)
-		leadsWithWrongData(v.process, v.saved, ".*stopped answering")
+		job.signal(victim, syscall.SIGKILL)
+		job.ends()
+		job.says(`(?m)^ncclbench: wrong data in`)
+		leadsWithWrongData(job.process, job.saved, ".*stopped answering")
 	}
 }
 
 func TestCallsThatSlowDownAreNotStuck(t *testing.T) {
 	const sweep = "sendrecv allreduce -b 8 -e 8 -T 2 -n 500 --format json"
-	planted(t, openMPI(t), 2, "run "+sweep, "PLANT=slowdown").run(t).passes(2, 2)
-	onFakes(t, launch{args: "allreduce -g 2 -b 8 -e 8 -T 2 -n 500 --format json"}, "FAKE_FAULT=slowdown").run(t).passes(2, 1)
+	withFault(t, openMPI(t), 2, "run "+sweep, "PLANT=slowdown").run(t).passes(2, 2)
+	l := launch{args: "allreduce -g 2 -b 8 -e 8 -T 2 -n 500 --format json"}
+	onFakes(t, l, "FAKE_FAULT=slowdown").run(t).passes(2, 1)
 }
 
 func TestASoakCountsItsChecksAndKeepsItsStalls(t *testing.T) {
-	l := planted(t, openMPI(t), 2, "allreduce -b 1M -e 1M -n 20 --duration 4s --format json", "PLANT=stall", "PLANT_EVERY=131")
-	p := l.run(t)
+	const args = "allreduce -b 1M -e 1M -n 20 --duration 4s --format json"
+	p := withFault(t, openMPI(t), 2, args, "PLANT=stall", "PLANT_EVERY=131").run(t)
 	run := p.passes(2, 1)
 	cycles := int64(run.Soak.Cycles)
 	// In each cycle, both placements check one untimed call and a batch of 20, on 2 ranks.
-	if want := (result.Verified{Operations: 42 * cycles, Timed: 40 * cycles, Bytes: 84 * cycles << 20}); run.Verified != want {
+	want := result.Verified{Operations: 42 * cycles, Timed: 40 * cycles, Bytes: 84 * cycles << 20}
+	if run.Verified != want {
 		p.fail("%d cycles verified %+v, want %+v", cycles, run.Verified, want)
 	}
 	long := 0
@@ -167,8 +190,10 @@ func TestASoakCountsItsChecksAndKeepsItsStalls(t *testing.T) {
 }
 
 func TestExchangesStayOutOfGosMemory(t *testing.T) {
-	p := planted(t, openMPI(t), 2, "allreduce -e 64K", "PLANT=buffers").run(t).exits(0).says(`used \d+ buffers`)
-	count, err := strconv.Atoi(regexp.MustCompile(`used (\d+) buffers`).FindStringSubmatch(p.stderr.String())[1])
+	p := withFault(t, openMPI(t), 2, "allreduce -e 64K", "PLANT=buffers").run(t)
+	p.exits(0).says(`used \d+ buffers`)
+	match := regexp.MustCompile(`used (\d+) buffers`).FindStringSubmatch(p.stderr.String())
+	count, err := strconv.Atoi(match[1])
 	must(t, err)
 	if count != 2 {
 		p.fail("MPI was given %d different buffers, want the two that are never freed", count)
@@ -177,7 +202,8 @@ func TestExchangesStayOutOfGosMemory(t *testing.T) {
 
 func TestMPIsRankZeroReports(t *testing.T) {
 	saved := filepath.Join(t.TempDir(), "result.json")
-	planted(t, openMPI(t), 3, "allreduce -e 64 --format json --save "+saved, "PLANT=reversed").run(t).passes(3, 1)
+	args := "allreduce -e 64 --format json --save " + saved
+	withFault(t, openMPI(t), 3, args, "PLANT=reversed").run(t).passes(3, 1)
 	if run, err := readResult(saved); err != nil || run.Status != result.OK {
 		t.Errorf("saved %+v, %v", run, err)
 	}
@@ -190,8 +216,10 @@ func TestCrayMPICHStarts(t *testing.T) {
 	must(t, err)
 	must(t, os.WriteFile(root+"/lib/libmpi_gnu_123.so.12", library, 0o644))
 	env := []string{"CRAY_MPICH_DIR=" + root, "MPICH_GPU_SUPPORT_ENABLED=1", "PLANT=cray"}
-	p := launch{by: mpich(t), ranks: 2, args: "allreduce --backend mpi -e 8 --format json", env: env}.run(t)
-	if path := p.passes(2, 1).Libraries.MPI.Path; !strings.HasSuffix(path, "libmpi_gnu_123.so.12") {
+	const args = "allreduce --backend mpi -e 8 --format json"
+	p := launch{by: mpich(t), ranks: 2, args: args, env: env}.run(t)
+	path := p.passes(2, 1).Libraries.MPI.Path
+	if !strings.HasSuffix(path, "libmpi_gnu_123.so.12") {
 		p.fail("loaded %s", path)
 	}
 }

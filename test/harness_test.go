@@ -1,5 +1,12 @@
-// Package test launches the real binary, alone and under real launchers. The
-// tests named TestGPU need a GPU, and run from the bundle of `make gpu-tests`.
+// Package test has the end-to-end tests. They start the real binary, alone and under real
+// launchers, and check its output, its exit code and the files that it saves.
+//
+// A launch describes one start of ncclbench. Running a launch gives a process, whose methods are
+// the assertions. They can be chained, and the first one that fails ends the test.
+//
+// Most tests need no GPU. They use the mpi backend, or the fakes: stand-ins for the CUDA driver
+// and NCCL, built from testdata/fakegpu. The tests named TestGPU need a real GPU, and run from
+// the bundle that `make gpu-tests` builds.
 package test
 
 import (
@@ -32,7 +39,8 @@ var (
 
 func TestMain(m *testing.M) {
 	var err error
-	if scratch, err = os.MkdirTemp("", "ncclbench-test"); err != nil {
+	scratch, err = os.MkdirTemp("", "ncclbench-test")
+	if err != nil {
 		panic(err)
 	}
 	defer os.RemoveAll(scratch)
@@ -44,8 +52,15 @@ func TestMain(m *testing.M) {
 	}
 	// Keep every connection on loopback, and let root run more ranks than there are cores.
 	for _, setting := range []string{
-		"NCCL_SOCKET_IFNAME=lo", "NCCL_IB_DISABLE=1", "OMPI_MCA_btl=self,vader", "OMPI_MCA_oob_tcp_if_include=lo", "UCX_TLS=self,sm",
-		"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_mpi_yield_when_idle=1", "GORACE=halt_on_error=1 atexit_sleep_ms=0",
+		"NCCL_SOCKET_IFNAME=lo",
+		"NCCL_IB_DISABLE=1",
+		"OMPI_MCA_btl=self,vader",
+		"OMPI_MCA_oob_tcp_if_include=lo",
+		"UCX_TLS=self,sm",
+		"OMPI_ALLOW_RUN_AS_ROOT=1",
+		"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
+		"OMPI_MCA_mpi_yield_when_idle=1",
+		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
 	} {
 		name, value, _ := strings.Cut(setting, "=")
 		_ = os.Setenv(name, value)
@@ -59,7 +74,8 @@ func build(path string, flags ...string) error {
 	if slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		flags = append(flags, "-race")
 	}
-	return command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"ncclbench/cmd/ncclbench"})...)
+	args := slices.Concat([]string{"build", "-o", path}, flags, []string{"ncclbench/cmd/ncclbench"})
+	return command("go", args...)
 }
 
 func command(name string, args ...string) error {
@@ -76,8 +92,8 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// missing skips a test for want of something that `make test` installs, except in CI.
-func missing(t testing.TB, what string) {
+// skipMissing skips a test that needs something that `make test` installs. In CI, the test fails.
+func skipMissing(t testing.TB, what string) {
 	t.Helper()
 	if os.Getenv("CI") != "" {
 		t.Fatalf("%s is not installed", what)
@@ -85,40 +101,44 @@ func missing(t testing.TB, what string) {
 	t.Skipf("%s is not installed", what)
 }
 
-// launcher is a command that takes -n, and ranks separated by colons.
+// launcher is a command such as mpirun. It takes -n, and colons between the ranks' commands.
 type launcher struct {
 	name    string
 	command []string
 }
 
-func findLauncher(t testing.TB, name, mark string, programs []string, flags ...string) *launcher {
+// findLauncher returns the first of the programs whose --version output matches versionPattern.
+func findLauncher(t testing.TB, name, versionPattern string, programs, flags []string) *launcher {
 	t.Helper()
 	for _, program := range programs {
-		if said, err := exec.Command(program, "--version").CombinedOutput(); err == nil && regexp.MustCompile(mark).Match(said) {
-			return &launcher{name, append([]string{program}, flags...)}
+		version, err := exec.Command(program, "--version").CombinedOutput()
+		if err == nil && regexp.MustCompile(versionPattern).Match(version) {
+			return &launcher{name: name, command: append([]string{program}, flags...)}
 		}
 	}
-	missing(t, name)
+	skipMissing(t, name)
 	return nil
 }
 
 func openMPI(t testing.TB) *launcher {
-	return findLauncher(t, "openmpi", "Open MPI|OpenRTE", []string{os.Getenv("NCCLBENCH_TEST_OPENMPI"), "mpirun.openmpi", "mpirun"},
-		"--oversubscribe", "--bind-to", "none")
+	programs := []string{os.Getenv("NCCLBENCH_TEST_OPENMPI"), "mpirun.openmpi", "mpirun"}
+	flags := []string{"--oversubscribe", "--bind-to", "none"}
+	return findLauncher(t, "openmpi", "Open MPI|OpenRTE", programs, flags)
 }
 
 func mpich(t testing.TB) *launcher {
-	return findLauncher(t, "mpich", "HYDRA", []string{os.Getenv("NCCLBENCH_TEST_MPICH"), "mpirun.mpich", "mpirun"})
+	programs := []string{os.Getenv("NCCLBENCH_TEST_MPICH"), "mpirun.mpich", "mpirun"}
+	return findLauncher(t, "mpich", "HYDRA", programs, nil)
 }
 
-func underBoth(t *testing.T, test func(*testing.T, *launcher)) {
+func underBothMPIs(t *testing.T, test func(*testing.T, *launcher)) {
 	t.Run("openmpi", func(t *testing.T) { test(t, openMPI(t)) })
 	t.Run("mpich", func(t *testing.T) { test(t, mpich(t)) })
 }
 
 // launch describes one start of the tool.
 type launch struct {
-	// by is nil for no launcher.
+	// by is the launcher, or nil to start the program directly.
 	by    *launcher
 	ranks int
 	// args are split at spaces.
@@ -126,8 +146,8 @@ type launch struct {
 	env  []string
 	// program replaces the binary.
 	program string
-	// each changes one rank's command, which starts with "env".
-	each func(rank int, command []string) []string
+	// perRank changes one rank's command, which starts with "env".
+	perRank func(rank int, command []string) []string
 }
 
 func (l launch) command() *exec.Cmd {
@@ -136,18 +156,28 @@ func (l launch) command() *exec.Cmd {
 		own[0] = l.program
 	}
 	words := own
-	if l.by != nil && l.each == nil {
+	if l.by != nil && l.perRank == nil {
 		words = slices.Concat(l.by.command, []string{"-n", strconv.Itoa(l.ranks)}, own)
 	} else if l.by != nil {
 		words = l.by.command
 		for rank := range l.ranks {
-			words = slices.Concat(words, []string{"-n", "1"}, l.each(rank, append([]string{"env"}, own...)), []string{":"})
+			rankCommand := l.perRank(rank, append([]string{"env"}, own...))
+			words = slices.Concat(words, []string{"-n", "1"}, rankCommand, []string{":"})
 		}
 		words = words[:len(words)-1]
 	}
 	cmd := exec.Command(words[0], words[1:]...)
-	cmd.Env, cmd.WaitDelay = append(os.Environ(), l.env...), 5*time.Second
+	cmd.Env = append(os.Environ(), l.env...)
+	cmd.WaitDelay = 5 * time.Second
 	return cmd
+}
+
+// noEnv is a variable with no effect, for a rank or a case that needs no setting.
+const noEnv = "A=1"
+
+// pathWithBinary returns a PATH setting under which a shell finds the binary under test.
+func pathWithBinary() string {
+	return "PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH")
 }
 
 // rankEnv gives each rank its own variables, separated by spaces.
@@ -187,7 +217,8 @@ type process struct {
 func (l launch) start(t testing.TB) *process {
 	t.Helper()
 	p := &process{t: t, cmd: l.command()}
-	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	p.cmd.Stdout = &p.stdout
+	p.cmd.Stderr = &p.stderr
 	must(t, p.cmd.Start())
 	stop := func() { _ = p.cmd.Process.Signal(syscall.SIGTERM) }
 	p.limit = time.AfterFunc(launchLimit, stop)
@@ -202,9 +233,11 @@ func (l launch) run(t testing.TB) *process {
 
 func (p *process) wait() *process {
 	p.t.Helper()
-	_ = p.cmd.Wait() // the exit code tells
-	if p.code = p.cmd.ProcessState.ExitCode(); !p.limit.Stop() {
-		p.fail("it hung")
+	_ = p.cmd.Wait() // A failure shows in the exit code.
+	p.code = p.cmd.ProcessState.ExitCode()
+	endedInTime := p.limit.Stop()
+	if !endedInTime {
+		p.fail("the launch hung")
 	}
 	return p
 }
@@ -212,7 +245,9 @@ func (p *process) wait() *process {
 func (p *process) fail(format string, args ...any) {
 	p.t.Helper()
 	tail := func(s *transcript) string { return s.String()[max(0, len(s.String())-2500):] }
-	p.t.Fatalf("%s: %s\n--- stdout\n%s\n--- stderr\n%s", strings.Join(p.cmd.Args, " "), fmt.Sprintf(format, args...), tail(&p.stdout), tail(&p.stderr))
+	p.t.Fatalf("%s: %s\n--- stdout\n%s\n--- stderr\n%s",
+		strings.Join(p.cmd.Args, " "), fmt.Sprintf(format, args...),
+		tail(&p.stdout), tail(&p.stderr))
 }
 
 func (p *process) exits(code int) *process {
@@ -227,14 +262,15 @@ func (p *process) exits(code int) *process {
 func (p *process) says(patterns ...string) *process {
 	p.t.Helper()
 	for _, pattern := range patterns {
-		if found := len(regexp.MustCompile(pattern).FindAllString(p.stderr.String(), -1)); found != 1 {
+		found := len(regexp.MustCompile(pattern).FindAllString(p.stderr.String(), -1))
+		if found != 1 {
 			p.fail("stderr matches %q %d times, want once", pattern, found)
 		}
 	}
 	return p
 }
 
-// complains requires one message, which matches the pattern.
+// complains requires the exit code, exactly one error message, and one match of the pattern.
 func (p *process) complains(code int, pattern string) *process {
 	p.t.Helper()
 	return p.exits(code).says("(?m)^ncclbench: ", pattern)
@@ -264,17 +300,21 @@ func (p *process) result() (run *result.Run) {
 	return run
 }
 
-// passes requires a result, on standard output, in which so many ranks checked every row of so many collectives.
+// passes requires a successful JSON result on standard output, with the given numbers of ranks and
+// collectives. Every row must have a time and correct data.
 func (p *process) passes(ranks, collectives int) *result.Run {
 	p.t.Helper()
-	run, seen := p.exits(0).result(), map[string]bool{}
+	run := p.exits(0).result()
+	seen := map[string]bool{}
 	for _, row := range run.Results {
-		if seen[row.Collective] = true; row.Check != result.Correct || row.Time <= 0 {
+		seen[row.Collective] = true
+		if row.Check != result.Correct || row.Time <= 0 {
 			p.fail("%s: check %s, time %g", row.Case, row.Check, row.Time)
 		}
 	}
 	if run.Status != result.OK || len(run.Ranks) != ranks || len(seen) != collectives {
-		p.fail("status %s with %d ranks and %d collectives, want ok with %d and %d", run.Status, len(run.Ranks), len(seen), ranks, collectives)
+		p.fail("status %s with %d ranks and %d collectives, want ok with %d and %d",
+			run.Status, len(run.Ranks), len(seen), ranks, collectives)
 	}
 	return run
 }
@@ -287,17 +327,17 @@ func readResult(path string) (run *result.Run, err error) {
 	return run, err
 }
 
-// eventually polls until a condition holds.
-func (p *process) eventually(what string, holds func() bool) {
+// eventually polls until done returns true, and fails the test if that takes too long.
+func (p *process) eventually(what string, done func() bool) {
 	p.t.Helper()
-	for started := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
+	for started := time.Now(); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Since(started) > launchLimit/3 {
 			p.fail("gave up waiting for %s", what)
 		}
 	}
 }
 
-// repeats is how often a test of steadiness launches.
+// repeats returns the number of launches for a test that looks for occasional failures.
 func repeats(usual int) int {
 	if count, err := strconv.Atoi(os.Getenv("NCCLBENCH_TEST_REPEATS")); err == nil {
 		return count

@@ -8,7 +8,8 @@ import (
 	"testing"
 )
 
-// onHosts starts a job on so many network namespaces. env has the settings of scripts/hosts.sh.
+// onHosts returns a launch on pretend hosts, each of which is a network namespace. env has the
+// settings of scripts/hosts.sh.
 func onHosts(t *testing.T, hosts int, args string, env ...string) launch {
 	script := "../scripts/hosts.sh"
 	if os.Getenv("NCCLBENCH_TEST_GPU") != "" {

@@ -9,10 +9,12 @@ import (
 )
 
 func TestLaunchersOwnLibraryIsChosen(t *testing.T) {
-	underBoth(t, func(t *testing.T, by *launcher) {
+	underBothMPIs(t, func(t *testing.T, by *launcher) {
 		program, err := exec.LookPath(by.command[0])
 		must(t, err)
-		if root, library := filepath.Dir(filepath.Dir(program)), libraryOf(t, by); !strings.HasPrefix(library, root+"/lib") {
+		root := filepath.Dir(filepath.Dir(program))
+		library := libraryOf(t, by)
+		if !strings.HasPrefix(library, root+"/lib") {
 			t.Errorf("under %s, the library is %s", program, library)
 		}
 	})
@@ -23,10 +25,13 @@ func TestSlurm(t *testing.T) {
 	if os.Getenv("SLURM_CONF") == "" {
 		t.Skip("no Slurm")
 	}
-	srun := func(pmi string) *launcher { return &launcher{"srun", []string{"srun", "--mpi=" + pmi}} }
+	srun := func(pmi string) *launcher {
+		return &launcher{name: "srun", command: []string{"srun", "--mpi=" + pmi}}
+	}
 	const sweep = "run allreduce alltoallv --backend mpi -e 1K -n 1 --format json"
 	for pmi, library := range map[string]string{"pmix": "Open MPI", "pmi2": "MPICH"} {
-		if run := (launch{by: srun(pmi), ranks: 3, args: sweep}).run(t).passes(3, 2); !strings.HasPrefix(run.Libraries.MPI.Version, library) {
+		run := launch{by: srun(pmi), ranks: 3, args: sweep}.run(t).passes(3, 2)
+		if !strings.HasPrefix(run.Libraries.MPI.Version, library) {
 			t.Errorf("with %s, the library is %s", pmi, run.Libraries.MPI.Version)
 		}
 	}
@@ -36,7 +41,9 @@ func TestSlurm(t *testing.T) {
 	must(t, err)
 	t.Chdir(t.TempDir())
 	launch{
-		program: "sbatch", args: "--wait --ntasks 2 " + example + " --backend mpi -e 1K", env: []string{"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH")},
+		program: "sbatch",
+		args:    "--wait --ntasks 2 " + example + " --backend mpi -e 1K",
+		env:     []string{pathWithBinary()},
 	}.run(t).exits(0)
 	launch{args: "report results --format json"}.run(t).passes(2, 1)
 }

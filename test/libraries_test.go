@@ -11,9 +11,10 @@ import (
 	"ncclbench/internal/verdict/tuning"
 )
 
-// seenByNCCL returns the value that the fake printed under a name, for each communicator that it made.
+// seenByNCCL returns the values that the fake NCCL printed under a name, one for each communicator.
 func seenByNCCL(p *process, name string) (values []string) {
-	for _, match := range regexp.MustCompile(`standard output: .*?`+name+`=(\S+)`).FindAllStringSubmatch(p.stderr.String(), -1) {
+	pattern := regexp.MustCompile(`standard output: .*?` + name + `=(\S+)`)
+	for _, match := range pattern.FindAllStringSubmatch(p.stderr.String(), -1) {
 		values = append(values, match[1])
 	}
 	if values == nil {
@@ -23,12 +24,23 @@ func seenByNCCL(p *process, name string) (values []string) {
 }
 
 func TestTuneKeepsAPluginsGuard(t *testing.T) {
-	// Only one host has the fabric that needs the guard.
-	l := launch{by: openMPI(t), ranks: 2, args: "tune allreduce -b 1K -e 2K --format json", each: rankEnv("A=1", "FAKE_GUARD=1")}
+	// A network plugin sets NCCL_PROTO as a guard, on a fabric where other protocols are unsafe.
+	// Here, only rank 1 has such a fabric.
+	l := launch{
+		by:      openMPI(t),
+		ranks:   2,
+		args:    "tune allreduce -b 1K -e 2K --format json",
+		perRank: rankEnv(noEnv, "FAKE_GUARD=1"),
+	}
 	p := onFakes(t, l).run(t).exits(0).says("a plugin of NCCL has set NCCL_PROTO=simple")
 	seen := seenByNCCL(p, "NCCL_PROTO")
-	guarded := slices.DeleteFunc(slices.Clone(seen), func(value string) bool { return value != "simple" })
-	if 2*len(guarded) != len(seen) || slices.ContainsFunc(seen, func(value string) bool { return strings.Contains(value, ":") }) {
+	guarded := slices.DeleteFunc(slices.Clone(seen), func(value string) bool {
+		return value != "simple"
+	})
+	setByTune := slices.ContainsFunc(seen, func(value string) bool {
+		return strings.Contains(value, ":")
+	})
+	if 2*len(guarded) != len(seen) || setByTune {
 		p.fail("the communicators saw NCCL_PROTO as %v", seen)
 	}
 	var report tuning.Report
@@ -38,7 +50,8 @@ func TestTuneKeepsAPluginsGuard(t *testing.T) {
 		p.fail("tried only %v", tried)
 	}
 	for _, setting := range tried {
-		if lines := strings.Join(setting.Environment("allreduce"), " "); strings.Contains(lines, "NCCL_PROTO") {
+		lines := strings.Join(setting.Environment("allreduce"), " ")
+		if strings.Contains(lines, "NCCL_PROTO") {
 			p.fail("%s would be recommended as %s", setting, lines)
 		}
 	}
@@ -52,12 +65,14 @@ func TestTuneFailsOnWrongData(t *testing.T) {
 func TestChoicesWithoutTheDeprecatedCall(t *testing.T) {
 	explain := launch{args: "allreduce -g 2 -e 8 -n 1 --explain"}
 	onFakes(t, explain, "FAKE_WITHOUT=ncclResetDebugInit").run(t).exits(0).prints(`ok +Ring/Simple`)
-	onFakes(t, explain, "FAKE_WITHOUT=ncclResetDebugInit,ncclResetDebugInitInternal").run(t).exits(0).prints(`ok +unknown`)
+	onFakes(t, explain, "FAKE_WITHOUT=ncclResetDebugInit,ncclResetDebugInitInternal").run(t).
+		exits(0).prints(`ok +unknown`)
 }
 
 func TestDiagnoseWaitsForNCCLsFirstStart(t *testing.T) {
 	// A later round would give up after a second and a half.
-	onFakes(t, launch{args: "diagnose -g 3 --share-gpu -e 16K -T 6 --threshold 100"}, "FAKE_GPUS=0", "FAKE_START_MS=2500").run(t).exits(0)
+	l := launch{args: "diagnose -g 3 --share-gpu -e 16K -T 6 --threshold 100"}
+	onFakes(t, l, "FAKE_GPUS=0", "FAKE_START_MS=2500").run(t).exits(0)
 }
 
 func TestSendRecvPromisesTwoPeers(t *testing.T) {
@@ -71,13 +86,14 @@ func TestSendRecvPromisesTwoPeers(t *testing.T) {
 
 func TestRankThreadsHaveLargeStacks(t *testing.T) {
 	script := filepath.Join(t.TempDir(), "unlimited")
-	must(t, os.WriteFile(script, []byte("#!/bin/sh\nulimit -s unlimited || exit 77\nexec \"$@\"\n"), 0o755))
+	const text = "#!/bin/sh\nulimit -s unlimited || exit 77\nexec \"$@\"\n"
+	must(t, os.WriteFile(script, []byte(text), 0o755))
 	p := onFakes(t, launch{program: script, args: binary + " allreduce -g 4 -p 1 -e 8 -n 1"}).run(t)
 	if p.code == 77 {
 		t.Skip("the limit on the stack cannot be lifted")
 	}
 	for _, bytes := range seenByNCCL(p.exits(0), "stack") {
-		if number(t, bytes) < 8<<20 {
+		if parseNumber(t, bytes) < 8<<20 {
 			p.fail("a rank has a stack of %s bytes", bytes)
 		}
 	}
@@ -89,7 +105,8 @@ func TestProfilersSeeTheCommunicatorsDestroyed(t *testing.T) {
 	onFakes(t, l, "FAKE_PROFILER="+profile).run(t).passes(4, 1)
 	text, err := os.ReadFile(profile)
 	must(t, err)
-	if got := slices.Sorted(strings.Lines(string(text))); strings.Join(got, "") != "rank 0\nrank 1\nrank 2\nrank 3\n" {
+	got := slices.Sorted(strings.Lines(string(text)))
+	if strings.Join(got, "") != "rank 0\nrank 1\nrank 2\nrank 3\n" {
 		t.Errorf("the profiler wrote %q", got)
 	}
 }
@@ -101,12 +118,15 @@ func TestKernelsAreCachedOnTheHost(t *testing.T) {
 }
 
 func TestMulSumOnFakes(t *testing.T) {
-	onFakes(t, launch{args: "run allreduce reduce -g 3 -o mulsum -b 1K -e 1K --format json"}).run(t).passes(3, 2)
+	l := launch{args: "run allreduce reduce -g 3 -o mulsum -b 1K -e 1K --format json"}
+	onFakes(t, l).run(t).passes(3, 2)
 }
 
 func TestGroupedOperationsWithNoDefinedResultAreNotFailed(t *testing.T) {
-	// In a group, the steps of a hypercube run side by side. Its untimed call is still checked.
-	p := onFakes(t, launch{args: "run hypercube allgather -g 4 -m 3 -n 2 -b 1K -e 1K --format json"}).run(t)
+	// In a group, the steps of a hypercube run at the same time, so the result is not defined.
+	// The untimed call is still checked.
+	l := launch{args: "run hypercube allgather -g 4 -m 3 -n 2 -b 1K -e 1K --format json"}
+	p := onFakes(t, l).run(t)
 	for _, row := range p.passes(4, 2).Results {
 		if (row.Verified.Timed == 0) != (row.Collective == "hypercube") {
 			p.fail("%s has verified %+v", row.Case, row.Verified)

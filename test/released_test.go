@@ -42,7 +42,10 @@ func lostValue(path string, saved, reopened any) string {
 
 // reopen reads a saved file as today's ncclbench does, and writes it again.
 func reopen(t *testing.T, path string, text []byte) []byte {
-	verdicts := map[string]any{"diagnose.json": new(diagnosis.Report), "tune.json": new(tuning.Report)}
+	verdicts := map[string]any{
+		"diagnose.json": new(diagnosis.Report),
+		"tune.json":     new(tuning.Report),
+	}
 	verdict := verdicts[filepath.Base(path)]
 	if verdict == nil {
 		return []byte(launch{args: "report --format json " + path}.run(t).exits(0).stdout.String())

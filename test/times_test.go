@@ -8,17 +8,23 @@ import (
 	"ncclbench/internal/result"
 )
 
-// The fake's times follow a model, and a busy machine can only add to them. So a row must never be
-// below the model, and its best batch must be far closer to it than any wrong rule would put it.
-func holdsToModel(p *process, row result.Row, model float64) {
+// matchesModel compares a row with the model that the times of the fakes follow. A busy machine
+// can only add to those times, so a row must never be below the model. Its best batch must be far
+// closer to the model than any wrong way of timing would put it.
+func matchesModel(p *process, row result.Row, model float64) {
 	p.t.Helper()
 	if row.Time < 0.97*model || float64(slices.Min(row.Samples)) > 1.4*model {
-		p.fail("%s took %g µs in batches of %d, with samples %v; the model says %g", row.Case, row.Time, row.Iterations, row.Samples, model)
+		p.fail("%s took %g µs in batches of %d, with samples %v; the model says %g",
+			row.Case, row.Time, row.Iterations, row.Samples, model)
 	}
 }
 
 func TestTimesFollowTheFakesModel(t *testing.T) {
-	const operation, hop, ranks = 5000, 20_000, 3
+	const (
+		operation = 5000   // µs
+		hop       = 20_000 // µs
+		ranks     = 3
+	)
 	model := []string{fmt.Sprint("FAKE_OP_US=", operation), fmt.Sprint("FAKE_HOP_US=", hop)}
 	// One operation alone takes nine times as long as each further one in a batch.
 	chain := operation + (ranks-1)*hop/20.0
@@ -32,7 +38,7 @@ func TestTimesFollowTheFakesModel(t *testing.T) {
 		}
 		p := onFakes(t, launch{args: args}, model...).run(t)
 		for _, row := range p.passes(ranks, len(want)).Results {
-			holdsToModel(p, row, want[row.Collective])
+			matchesModel(p, row, want[row.Collective])
 		}
 	}
 }
