@@ -4,7 +4,13 @@
 #   completions.sh NCCLBENCH PREFIX
 set -euo pipefail
 
-for target in bash:bash-completion/completions/ncclbench zsh:zsh/site-functions/_ncclbench fish:fish/vendor_completions.d/ncclbench.fish; do
+# Each target is a shell and the path of its file.
+targets=(
+  bash:bash-completion/completions/ncclbench
+  zsh:zsh/site-functions/_ncclbench
+  fish:fish/vendor_completions.d/ncclbench.fish
+)
+for target in "${targets[@]}"; do
   file=$2/share/${target#*:}
   mkdir -p "$(dirname "$file")"
   "$1" completion "${target%:*}" >"$file"

@@ -7,6 +7,6 @@
 #SBATCH --time 10
 set -euo pipefail
 
-# pmix suits Open MPI; MPICH and its relatives need pmi2.
+# Open MPI needs pmix. MPICH, and libraries based on MPICH, need pmi2.
 srun --mpi=pmix --kill-on-bad-exit ncclbench allreduce \
   --expect-ranks "$SLURM_NTASKS" --expect-nodes "$SLURM_JOB_NUM_NODES" --save results/ "$@"

@@ -1,14 +1,23 @@
 #!/usr/bin/env bash
-# Runs a two-rank allreduce on whatever this machine has, and says which.
+# Runs a two-rank allreduce on the GPUs of this machine, or in host memory if it has none.
 #
 #   first-run.sh NCCLBENCH
 set -euo pipefail
 
 gpus=$(nvidia-smi -L 2>/dev/null | grep -c '^GPU' || true)
 case $gpus in
-0) flags=(--backend mpi) && echo "No GPU here: running on the mpi backend, in host memory." ;;
-1) flags=(--share-gpu -e 128M) && echo "One GPU here: running on NCCL, with both ranks sharing it." ;;
-*) flags=() && echo "$gpus GPUs here: running on NCCL, on the first two." ;;
+0)
+  flags=(--backend mpi)
+  echo "No GPU here: running on the mpi backend, in host memory."
+  ;;
+1)
+  flags=(--share-gpu -e 128M)
+  echo "One GPU here: running on NCCL, with both ranks sharing it."
+  ;;
+*)
+  flags=()
+  echo "$gpus GPUs here: running on NCCL, on the first two."
+  ;;
 esac
 
 launch=(mpirun -np 2)

@@ -23,26 +23,30 @@ inconclusive=${GATE_INCONCLUSIVE:-fail}
 out=${GATE_OUT:-gate-results}
 read -ra flags <<<"${GATE_FLAGS:-}"
 [[ $# -ge 3 && $launches =~ ^[1-9][0-9]*$ && $inconclusive =~ ^(fail|warn)$ ]] || usage
-mode=$1 baseline=${2%/} command=("${@:3}")
+mode=$1
+baseline=${2%/}
+command=("${@:3}")
 
+# die CODE MESSAGE
 die() {
 	echo "gate: $2" >&2
 	exit "$1"
 }
 
-# launch DIR FIRST LAST saves launches under those numbers.
+# launch DIR FIRST LAST runs the command once for each number, and saves it as DIR/NUMBER.json.
 launch() {
 	local n
 	for ((n = $2; n <= $3; n++)); do
 		echo "gate: launch $n of $3" >&2
 		"${command[@]}" --save "$1/$n.json" >/dev/null </dev/null || die $? "launch $n failed"
-		[[ -s $1/$n.json ]] || die 2 "launch $n saved nothing in $1; rank 0 must share this file system"
+		[[ -s $1/$n.json ]] ||
+			die 2 "launch $n saved nothing in $1; rank 0 must share this file system"
 	done
 }
 
 record() {
 	[[ ! -e $baseline ]] || die 2 "$baseline exists; remove it, or name a new folder"
-	# Half a baseline must not be mistaken for a whole one.
+	# The folder gets its real name last, so that an unfinished baseline is never used.
 	mkdir -p "$baseline.partial"
 	rm -f "$baseline.partial"/[0-9]*.json
 	launch "$baseline.partial" 1 "$launches"
@@ -52,7 +56,9 @@ record() {
 # compare FILE FLAG... writes one form of the verdict, and sets $verdict to its exit code.
 compare() {
 	verdict=0
-	"${NCCLBENCH:-ncclbench}" compare "$baseline" "$candidate" ${flags[@]+"${flags[@]}"} "${@:2}" >"$out/$1" || verdict=$?
+	"${NCCLBENCH:-ncclbench}" compare "$baseline" "$candidate" \
+		${flags[@]+"${flags[@]}"} "${@:2}" >"$out/$1" || verdict=$?
+	# 0 is a pass, 1 a failure and 5 inconclusive. Any other code means that compare could not run.
 	[[ $verdict =~ ^[015]$ ]] || exit "$verdict"
 }
 
@@ -65,7 +71,7 @@ check() {
 	launch "$candidate" 1 "$first"
 	compare verdict.txt
 	if ((verdict == 5 && launches > first)); then
-		# The first launches stay: replacing them would be retrying until green.
+		# Keep the first launches. Replacing them would amount to retrying until the gate passes.
 		launch "$candidate" $((first + 1)) "$launches"
 		compare verdict.txt
 	fi

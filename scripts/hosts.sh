@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs an Open MPI job on N pretend hosts: network namespaces named host1 to hostN,
-# on a private bridge. NCCL takes each for a node. Needs root and iproute2.
+# on a private bridge. NCCL treats each one as a node. Needs root and iproute2.
 #
 #   SLOW="2 5" hosts.sh 6 ncclbench diagnose --backend mpi
 #
@@ -10,8 +10,10 @@
 set -euo pipefail
 
 case $1 in
---possible)
-  exec unshare --net --mount --uts sh -c 'ip link add one type veth peer name two && ip link add hub type bridge &&
+--possible) # succeeds if this machine can make the hosts
+  exec unshare --net --mount --uts sh -c '
+    ip link add one type veth peer name two &&
+    ip link add hub type bridge &&
     tc qdisc add dev one root tbf rate 1mbit burst 8kb latency 1ms'
   ;;
 --as-ssh) # how mpirun reaches a host
@@ -23,7 +25,7 @@ case $1 in
   shift
   ;;
 *)
-  # With a network and a /run of its own, everything made below vanishes with the job.
+  # The job gets its own network and its own /run, so everything made below ends with the job.
   exec unshare --net --mount "$0" --inside "$@"
   ;;
 esac
@@ -39,13 +41,21 @@ for n in $(seq "$count"); do
   [[ " ${SLOW:-} " != *" $n "* ]] || rate=$((rate / 2))
   ip netns add "host$n"
   ip link add "to$n" master switch up type veth peer name eth0 netns "host$n"
-  printf '%s\n' "address add 192.0.2.$n/24 dev eth0" "link set eth0 up" "link set lo up" | ip -n "host$n" -batch -
+  printf '%s\n' "address add 192.0.2.$n/24 dev eth0" "link set eth0 up" "link set lo up" |
+    ip -n "host$n" -batch -
   tc -n "host$n" qdisc add dev eth0 root tbf rate "${rate}mbit" burst 128kb latency 50ms
 done
 
 unset OMPI_MCA_oob_tcp_if_include
-export OMPI_MCA_plm_rsh_agent="$(realpath "$0") --as-ssh" OMPI_MCA_plm_rsh_no_tree_spawn=1 OMPI_MCA_if_base_do_not_resolve=1
-export OMPI_MCA_plm=rsh NCCL_SOCKET_IFNAME=eth0 NCCL_IB_DISABLE=1
-export OMPI_MCA_rtc=^hwloc OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_mpi_yield_when_idle=1
+export OMPI_MCA_plm=rsh
+export OMPI_MCA_plm_rsh_agent="$(realpath "$0") --as-ssh"
+export OMPI_MCA_plm_rsh_no_tree_spawn=1
+export OMPI_MCA_if_base_do_not_resolve=1
+export OMPI_MCA_rtc=^hwloc
+export OMPI_MCA_pml=ob1
+export OMPI_MCA_btl=self,tcp
+export OMPI_MCA_mpi_yield_when_idle=1
+export NCCL_SOCKET_IFNAME=eth0
+export NCCL_IB_DISABLE=1
 exec "${MPIRUN:-mpirun}" --allow-run-as-root --bind-to none \
   --host "$(seq -s , -f "host%g:${SLOTS:-1}" "$count")" -n $((count * ${SLOTS:-1})) "$@"

@@ -1,4 +1,5 @@
-# An MPIJob for the Kubeflow MPI Operator: two nodes of eight GPUs, with the image of the Containerfile.
+# An MPIJob for the Kubeflow MPI Operator, on two nodes of eight GPUs.
+# It uses the image that the Containerfile builds.
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
@@ -15,7 +16,8 @@ spec:
           containers:
             - name: launcher
               image: ncclbench
-              command: [mpirun, --allow-run-as-root, --bind-to, none, -np, "16", ncclbench, allreduce, --expect-nodes, "2"]
+              command: [mpirun, --allow-run-as-root, --bind-to, none, -np, "16",
+                        ncclbench, allreduce, --expect-nodes, "2"]
     Worker:
       replicas: 2
       template:
@@ -23,8 +25,13 @@ spec:
           containers:
             - name: worker
               image: ncclbench
-              # Ranks start under sshd, which takes their variables from this file and not from the pod.
-              command: [sh, -c, 'env | grep -E "^(NCCL|LD_LIBRARY_PATH)" >>/etc/environment; exec /usr/sbin/sshd -De']
+              # Ranks start under sshd, which takes their variables from /etc/environment and not
+              # from the pod.
+              command:
+                - sh
+                - -c
+                - 'env | grep -E "^(NCCL|LD_LIBRARY_PATH)" >>/etc/environment;
+                  exec /usr/sbin/sshd -De'
               env:
                 - name: NCCLBENCH_NODE_NAME # so that reports name the node, not the pod
                   valueFrom:

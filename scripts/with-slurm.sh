@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a command beside a one-node Slurm of its own, in a network namespace that
+# Runs a command with a private one-node Slurm cluster, in a network namespace that
 # has only loopback. Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
 #
 #   with-slurm.sh COMMAND [ARG...]
@@ -9,7 +9,7 @@ set -euo pipefail
 shift
 hostname localhost
 ip link set lo up
-# Slurm resolves names only for address families that the machine has beyond 127.0.0.1.
+# Slurm resolves names to IPv4 only if the machine has an IPv4 address other than 127.0.0.1.
 ip address add 127.0.0.2/8 dev lo
 
 folder=$(mktemp -d)
@@ -38,6 +38,7 @@ start() {
   "$@" >>"$folder/log" 2>&1 &
   daemons+=($!)
 }
+# await COMMAND... retries the command for 20 seconds. If it never succeeds, the script fails.
 await() {
   for _ in $(seq 100); do
     "$@" 2>/dev/null && return
