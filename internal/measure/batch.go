@@ -41,7 +41,11 @@ func (t *trial) batch(iterations int, checked, stamped bool) (wall, cpu float32)
 	queued, took := t.run(iterations, stamped)
 	operations := iterations * m.Aggregate * max(1, m.GraphLaunches)
 	t.finishStep(started, took, operations)
-	t.finishCheck(c)
+	if checked {
+		// Other ranks may still be on the clock, and they may share this rank's GPU or memory bus.
+		b.Team.Barrier()
+		t.finishCheck(c)
+	}
 	return t.timeIfActive(micros(max(took, 1)) / float32(operations)),
 		t.timeIfActive(micros(queued) / float32(operations))
 }
