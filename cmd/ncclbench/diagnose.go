@@ -35,12 +35,14 @@ func diagnoseCommand() *cobra.Command {
 		Use:   "diagnose",
 		Short: "Find the bad node, rail or GPU in one launch",
 		Long: `Find the bad node, rail or GPU in one launch. A rail is the same local rank on
-every node, such as each node's first GPU. The scan has four stages:
+every node, such as each node's first GPU. The scan has five stages:
 
   1. Measure each node alone.
   2. Measure pairs of nodes, on each rail.
-  3. Retest each doubtful node with partners that were found healthy.
-  4. Measure all healthy nodes together.
+  3. Find the islands: nodes that are fast together and slower with the rest,
+     such as the nodes of one switch.
+  4. Retest each doubtful node with healthy partners from its own island.
+  5. Measure all healthy nodes together.
 
 On a single node, the scan compares GPUs instead of nodes. It changes nothing on
 the cluster. Without --min-busbw, nodes are only compared with each other.
@@ -48,6 +50,7 @@ the cluster. Without --min-busbw, nodes are only compared with each other.
 Exit codes:
   0  no problem was found
   1  a node or GPU is suspect, or there is another problem, such as a bad link
+     or a slow path between islands
   5  inconclusive: the measurements cannot tell which node is bad`,
 		Example: examples(
 			"mpirun -np 512 ncclbench diagnose --hostfile good.txt --html fleet.html",
@@ -68,6 +71,9 @@ Exit codes:
 	f.options.Threshold = diagnosis.DefaultThreshold // set late, or the help would show a fraction
 	passFail.add("min-busbw", "", bandwidth.into(&f.options.MinBusBW),
 		"a pair is slow if its busbw is below this, even if all pairs are equally slow")
+	passFail.add("expect-ratio", "", ratio.into(&f.options.ExpectedRatio),
+		"a pair may be this many times slower between islands or under load, "+
+			"such as 2 on a 2:1 fat tree")
 
 	f.addJobFlags(cmd, allGPUs, verdictFormats)
 
@@ -128,7 +134,8 @@ func (f *diagnoseFlags) scan(cmd *cobra.Command) error {
 
 // savedRunFlags are the only flags that may be given together with --from.
 var savedRunFlags = []string{
-	"from", "collective", "threshold", "min-busbw", "hostfile", "exclude", "html", "format",
+	"from", "collective", "threshold", "min-busbw", "expect-ratio",
+	"hostfile", "exclude", "html", "format",
 }
 
 // diagnoseSavedRuns diagnoses the runs that --from names, and measures nothing.

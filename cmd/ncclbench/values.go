@@ -79,6 +79,7 @@ func (p parser[T]) list(target *[]T) pflag.Value {
 var (
 	size             = parser[int64]{typeName: "size", parse: units.ParseBytes}
 	bandwidth        = parser[float64]{typeName: "GB/s", parse: parseBandwidth}
+	ratio            = parser[float64]{typeName: "ratio", parse: parseRatio}
 	percent          = percentWithin(0.001, 100)
 	durationOrZero   = parser[time.Duration]{typeName: "time", parse: parseDuration}
 	positiveDuration = parser[time.Duration]{typeName: "time", parse: parsePositiveDuration}
@@ -140,6 +141,15 @@ func parseBandwidth(text string) (float64, error) {
 	number, err := strconv.ParseFloat(text, 64)
 	if err != nil || math.IsNaN(number) || number <= 0 || number > most {
 		return 0, fmt.Errorf("give a number above 0 and up to %d", most)
+	}
+	return number, nil
+}
+
+func parseRatio(text string) (float64, error) {
+	const most = 1000
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(number) || number < 1 || number > most {
+		return 0, fmt.Errorf("give a number from 1 to %d, such as 2 for half the speed", most)
 	}
 	return number, nil
 }

@@ -35,6 +35,8 @@ type Driver interface {
 	Open(team *job.Team, index int) (Device, error)
 	// Transports lists the transports of the connections made so far, if they are known.
 	Transports() []string
+	// NVLinkDomain returns the NVLink domain of the GPU at a PCI address, if it is known.
+	NVLinkDomain(pci string) string
 	// Settings returns the variables that affect speed, as the libraries see them now.
 	Settings() map[string]string
 	// Tuner returns the library's Tuner, or nil if the library has no choices to show or change.

@@ -105,6 +105,9 @@ type Rank struct {
 	Group int  `json:"group"`
 	PID   int  `json:"pid,omitempty"`
 	GPU   *GPU `json:"gpu,omitempty"`
+	// NVLinkDomain is the same for ranks that NCCL can connect through NVLink, even across hosts.
+	// It is empty on systems with no NVLink between hosts.
+	NVLinkDomain string `json:"nvlink_domain,omitempty"`
 }
 
 // Machine identifies a host, even if another host has the same name. It can be a map key.

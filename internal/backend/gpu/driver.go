@@ -155,6 +155,12 @@ func (d *Driver) Transports() (transports []string) {
 	return transports
 }
 
+// NVLinkDomain implements backend.Driver.
+func (d *Driver) NVLinkDomain(pci string) (domain string) {
+	d.tap.Read(func(facts *nccllog.Facts) { domain = facts.NVLinkDomain(pci) })
+	return domain
+}
+
 // Settings implements backend.Driver.
 func (d *Driver) Settings() map[string]string {
 	return result.Settings(native.EnvironC())

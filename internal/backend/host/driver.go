@@ -30,6 +30,7 @@ func (d driver) Open(team *job.Team, _ int) (backend.Device, error) {
 func (driver) FoundDevices() placement.Devices { return placement.Devices{} }
 func (driver) Configure(*job.Team, int) error  { return nil }
 func (driver) Transports() []string            { return nil }
+func (driver) NVLinkDomain(string) string      { return "" }
 func (driver) Settings() map[string]string     { return nil }
 func (driver) Tuner() backend.Tuner            { return nil }
 func (driver) NeedsClose() bool                { return false }

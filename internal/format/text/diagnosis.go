@@ -12,6 +12,9 @@ import (
 	"ncclbench/internal/verdict/diagnosis"
 )
 
+// maxIslandNames is how many hosts of an island are printed. The JSON has them all.
+const maxIslandNames = 18
+
 // DiagnosisSummary returns the lines of a diagnosis other than its suspects and its verdict.
 func DiagnosisSummary(r *diagnosis.Report) (lines []string) {
 	addList := func(label string, items []string) {
@@ -19,6 +22,11 @@ func DiagnosisSummary(r *diagnosis.Report) (lines []string) {
 			lines = append(lines, label+": "+item+".")
 		}
 	}
+	var islands []string
+	for _, island := range r.Islands {
+		islands = append(islands, units.List(island, maxIslandNames))
+	}
+	addList("Island", islands)
 	addList("Finding", r.Findings)
 	addList("In doubt", r.Doubts)
 	addList("Note", r.Notes)
@@ -72,7 +80,9 @@ var notInHostNames = regexp.MustCompile(`[^\w.-]`)
 func WriteHostfile(w io.Writer, r *diagnosis.Report) error {
 	var out strings.Builder
 	for _, host := range r.Healthy {
-		fmt.Fprintf(&out, "%s slots=%d\n", safeHostName(host.Host), host.Slots)
+		if !r.IsAmbiguous(host.Host) {
+			fmt.Fprintf(&out, "%s slots=%d\n", safeHostName(host.Host), host.Slots)
+		}
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
@@ -82,7 +92,9 @@ func WriteHostfile(w io.Writer, r *diagnosis.Report) error {
 func WriteExclude(w io.Writer, r *diagnosis.Report) error {
 	var hosts []string
 	for _, suspect := range r.Suspects {
-		hosts = append(hosts, safeHostName(suspect.Host))
+		if !r.IsAmbiguous(suspect.Host) {
+			hosts = append(hosts, safeHostName(suspect.Host))
+		}
 	}
 	_, err := fmt.Fprintln(w, strings.Join(slices.Compact(hosts), ","))
 	return err

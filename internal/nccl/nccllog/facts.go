@@ -19,6 +19,8 @@ type Facts struct {
 	// choices holds the latest choice of each OS thread that is rank 0 of a communicator.
 	choices map[int]*result.Choice
 	enabled []Enabled
+	// domains has the NVLink domain of each GPU, by the number that NCCL makes of its PCI address.
+	domains map[uint64]string
 	// HasProfiler is set once NCCL has loaded a profiler plugin.
 	HasProfiler bool
 	// algorithms and protocols are the column headings of the tuning table that is being read.
@@ -46,6 +48,9 @@ func isTuning(line string) bool { return tuningText.MatchString(line) }
 func (f *Facts) learn(line string) {
 	if strings.Contains(line, "PROFILER/Plugin: Loaded") {
 		f.HasProfiler = true
+	}
+	if strings.Contains(line, "MNNVL busId") {
+		f.learnDomain(line)
 	}
 	// Most lines say nothing of use, and a big job logs many.
 	mayBeUseful := strings.Contains(line, " via ") ||

@@ -73,13 +73,10 @@ func (l *Live) Run(rank *session.Rank) error {
 // lead runs on rank 0, and has all ranks measure each round that the scan asks for.
 func (l *Live) lead(rank *session.Rank, ask func(diagnosis.Round) []diagnosis.Observation) {
 	fleet := diagnosis.FleetOf(rank.Snapshot())
-	l.scan.Update(func(scan *diagnosis.LiveScan) { scan.Fleet = fleet })
-	rounds := 0
 	diagnosis.Scan(fleet, l.Options, func(round diagnosis.Round) []diagnosis.Observation {
-		rounds++
 		sets := units.Count(len(round.Sets), "set")
-		console.Progress("round %d, %s: %s", rounds, round.Stage, sets)
-		observations := ask(round)
+		console.Progress("round %d, %s: %s", round.Number, round.Stage, sets)
+		observations := round.Label(ask(round))
 		l.scan.Update(func(scan *diagnosis.LiveScan) {
 			scan.Observations = append(scan.Observations, observations...)
 		})

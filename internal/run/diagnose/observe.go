@@ -33,7 +33,7 @@ func tasksFor(
 	allReduce := plan.Series{Collective: collective.AllReduce, Type: dtype.Float}
 	series := []plan.Series{allReduce}
 	switch {
-	case stage == diagnosis.Screen || stage == diagnosis.Retest:
+	case stage.MeasuresPairs():
 		// Sending in one direction at a time gives steadier times than sending in both.
 		// It also shows a link that is bad in only one direction.
 		series = []plan.Series{
@@ -91,6 +91,9 @@ func (o *observer) observe(round diagnosis.Round) []diagnosis.Observation {
 	groups := group.Of(bench.Team.Size, round.Sets)
 	timeout := timeoutFor(o.rank.Deadline, !o.started)
 	comm, failures := connect(bench, groups, timeout)
+	if !o.started {
+		o.rank.LearnNVLinkDomains()
+	}
 	o.started = true
 	tasks, timedTasks := tasksFor(round.Stage, o.rank.Abilities.Backend, o.bytes)
 	for i := range tasks {

@@ -1,9 +1,6 @@
 package diagnosis
 
 import (
-	"slices"
-
-	"ncclbench/internal/base/stats"
 	"ncclbench/internal/result"
 )
 
@@ -16,6 +13,9 @@ type Options struct {
 	Threshold float64
 	// MinBusBW is the lowest acceptable bus bandwidth in GB/s, or 0 for no minimum.
 	MinBusBW float64
+	// ExpectedRatio is how many times slower a pair may be by design, between islands or under
+	// load. It is 0 if the user has not said.
+	ExpectedRatio float64
 	// AllPairs screens every pair, instead of a few rounds of pairs.
 	AllPairs bool
 }
@@ -39,12 +39,16 @@ type Fleet struct {
 type End struct {
 	Unit, Lane int
 	GPU        *result.GPU
+	// Domain names the end's NVLink domain. It is empty if the end has none, or it is not known.
+	Domain string
 }
 
 // Unit is a host or a GPU.
 type Unit struct {
 	Host, Name string
-	Ends       []int
+	// Machine tells hosts apart, even if they have the same name.
+	Machine int
+	Ends    []int
 	// Slots is its number of ranks.
 	Slots int
 	// Kind is the same for units that should be equally fast alone. If it is empty, the
@@ -61,18 +65,45 @@ type Lane struct {
 // Stage is a step of the scan.
 type Stage string
 
-// The stages, in their order.
+// The stages. Repeat, Islands and Retest may take turns.
 const (
-	Alone    Stage = "alone"
-	Screen   Stage = "pairs"
+	Alone  Stage = "alone"
+	Screen Stage = "pairs"
+	// Repeat measures a pair alone. Islands pairs ends to find out which belong together.
+	Repeat   Stage = "repeat"
+	Islands  Stage = "islands"
 	Retest   Stage = "retest"
 	Together Stage = "together"
 )
 
+// MeasuresPairs reports whether the sets of the stage are pairs.
+func (s Stage) MeasuresPairs() bool { return s != Alone && s != Together }
+
 // Round lists sets of ends that are measured at the same time. No end is in two sets.
 type Round struct {
-	Stage Stage
-	Sets  [][]int
+	// Number counts the rounds from 1.
+	Number int
+	Stage  Stage
+	Sets   [][]int
+
+	fleet *Fleet
+}
+
+// Label adds to the round's observations what only the scan knows: when they were made, and beside
+// how many others. It changes them in place, and returns them.
+func (r Round) Label(observations []Observation) []Observation {
+	setsInLane := map[int]int{}
+	for _, set := range r.Sets {
+		setsInLane[r.fleet.Ends[set[0]].Lane]++
+	}
+	for i := range observations {
+		o := &observations[i]
+		o.Round = r.Number
+		if r.Stage.MeasuresPairs() {
+			o.PairsAtOnce = setsInLane[r.fleet.Ends[o.Ends[0]].Lane]
+		}
+	}
+	return observations
 }
 
 // Observation is the result of measuring one set of ends.
@@ -80,6 +111,10 @@ type Observation struct {
 	Stage Stage   `json:"stage"`
 	Ends  []int   `json:"ranks"`
 	BusBW float64 `json:"busbw_gb_s"`
+	// Round is the number of the round, and PairsAtOnce counts the pairs that the lane ran in it.
+	// Both are 0 for a saved run.
+	Round       int `json:"round,omitempty"`
+	PairsAtOnce int `json:"pairs_at_once,omitempty"`
 	// Wrong describes wrong data, and Failure an error or a hang.
 	Wrong   string `json:"wrong,omitempty"`
 	Failure string `json:"failure,omitempty"`
@@ -95,22 +130,8 @@ func (o Observation) failed() bool { return !o.succeeded() }
 
 func (o Observation) hasWrongData() bool { return o.Wrong != "" }
 
+// lone reports whether a pair is known to have had its lane to itself.
+func (o Observation) lone() bool { return o.PairsAtOnce == 1 }
+
 // partnerOf returns the other end of a pair.
 func (o Observation) partnerOf(end int) int { return o.Ends[0] + o.Ends[1] - end }
-
-// healthyLevel returns the median of the fastest group of similar speeds, or 0 if speeds is empty.
-// The median of all speeds would be too low: if a third of the nodes are bad, most pairs are slow.
-func healthyLevel(speeds []float64, threshold float64) float64 {
-	if len(speeds) == 0 {
-		return 0
-	}
-	slices.Sort(speeds)
-	// Start near the top, below any outliers, and move to the median of the speeds nearby.
-	level := speeds[len(speeds)-1-len(speeds)/10]
-	for range 2 {
-		from, _ := slices.BinarySearch(speeds, level*(1-threshold))
-		to, _ := slices.BinarySearch(speeds, level*(1+threshold))
-		level = stats.Median(speeds[from:max(to, from+1)])
-	}
-	return level
-}

@@ -1,27 +1,36 @@
 // Package diagnosis finds the bad node, rail or GPU by measuring ranks in pairs.
 //
-// A pair is as slow as its slower end. So one good result shows that both ends are good. A bad
-// result does not show which end is bad. An end is blamed only if it stays bad with partners that
-// are known to be good.
+// A pair is as slow as its slower end, or as the path between its ends. So one good result shows
+// that both ends are good. A bad result does not show what is bad. An end is blamed only if it
+// stays bad with good partners of its own island, while few other pairs are running.
 //
 // # Terms
 //
 //   - A unit is what can be blamed: a host, or a GPU if the job has only one host.
 //   - An end is one side of a pair. In a live job it is a rank.
-//   - A lane is a set of ends that are paired with each other and should be equally fast. In a
-//     job with several hosts it is a rail: the same local rank on every host. Among saved runs it
-//     is the runs with the same backend, collective and rank count.
-//   - An observation is one measurement of a set of ends.
-//   - The healthy level of a lane is the bus bandwidth that its good pairs reach.
-//   - An end is cleared once it has been in a good pair, unless other results outweigh that.
+//   - A lane is a set of ends that are paired with each other. In a job with several hosts it is
+//     a rail: the same local rank on every host. Among saved runs it is the runs with the same
+//     backend, collective and rank count.
+//   - An observation is one measurement of a set of ends. A lone observation had its lane to
+//     itself. A link is all the observations of one pair.
+//   - The healthy level of a lane is the bus bandwidth that its fastest pairs reach.
+//   - An end is cleared once it has a good link.
+//   - A cluster is a set of cleared ends that good links connect. Clusters that are slower
+//     between each other are islands, such as the hosts of one switch or one NVLink rack.
+//   - A lane is congested if pairs of one cluster slow each other down when they run together.
 //   - A strike against an end is a bad result with a cleared partner.
 //
 // # Stages
 //
-// Scan first measures each unit alone. It then screens a few rounds of pairs, and retests each end
-// that is not cleared with a cleared partner. Last, it runs all healthy ends of a lane together,
-// to find a fabric that is slow only under load. Judge turns the observations into a Report.
+// Scan first measures each unit alone, and then screens a few rounds of pairs. After that it
+// repeats whichever of these steps still has work, until none has:
 //
-// The choice of pairs and the verdict depend only on the observations. These come from a live job
+//  1. It measures some pairs again, alone. That confirms the healthy level, and shows congestion.
+//  2. It pairs clusters and uncleared ends with other clusters, until it knows the islands.
+//  3. It measures lone pairs between the islands.
+//  4. It retests the ends and links that have bad results, a few pairs at a time.
+//
+// Last, it runs all healthy ends of a lane together. Judge turns the observations into a Report.
+// Judge uses neither the names nor the order of the hosts. The observations come from a live job
 // (JudgeLive), from saved runs (FromLaunches) or, in tests, from a simulation.
 package diagnosis

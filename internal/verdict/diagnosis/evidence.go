@@ -19,62 +19,122 @@ type evidence struct {
 	*Fleet
 	Options
 
-	// The observations, sorted by what was measured.
-	alone    [][]Observation // by unit
-	pairs    [][]Observation // by end; each observation is listed under both of its ends
-	together [][]Observation // by lane
-
-	// laneLevels has the healthy level of each lane's pairs.
-	laneLevels []float64
+	// alone has each unit's observations without a partner.
+	alone [][]Observation
 	// aloneLevels has the healthy level of a unit alone, for each Unit.Kind.
 	aloneLevels map[string]float64
-	// cleared marks the ends that are known to be good.
-	cleared []bool
+	lanes       []*laneEvidence
+	// ends has what is known of each end. The lanes fill it in.
+	ends []endEvidence
 }
+
+// laneEvidence is what the observations show about one lane.
+type laneEvidence struct {
+	*evidence
+	Lane
+	// links are in the order of their first observations.
+	links    []*link
+	together []Observation
+
+	level float64
+	// resultsAtLevel and resultsBelowLevel count the results from which the level was found.
+	resultsAtLevel, resultsBelowLevel int
+	fastestLink                       *link
+	fastestSpeed                      float64
+
+	// clusters has the ends of each cluster. The largest cluster is first.
+	clusters [][]int
+	// These are the speeds between clusters, of a lone pair and while all ends were busy.
+	// Each is 0 if it was not measured.
+	loneCrossingSpeed, loadedCrossingSpeed float64
+	// crossingSpeed is the best estimate of what a healthy end reaches with another cluster.
+	crossingSpeed float64
+	// hasIslands is set if the results show that the clusters really are apart.
+	hasIslands bool
+	// congestion has the results in which pairs of one cluster slowed each other down.
+	congestion []Observation
+}
+
+// endEvidence is what the observations show about one end.
+type endEvidence struct {
+	links []*link
+	// results are the observations of all its links.
+	results []Observation
+	// cluster is the index of the end's cluster in its lane, or notCleared.
+	cluster int
+	// strikes are the bad results that are held against the end.
+	strikes []Observation
+	// confirmedBad is set if the strikes are enough to blame it.
+	confirmedBad bool
+}
+
+const notCleared = -1
+
+// link is all the observations of one pair.
+type link struct {
+	ends  [2]int
+	tries []Observation
+}
+
+func (l *link) partnerOf(end int) int { return l.ends[0] + l.ends[1] - end }
 
 func newEvidence(fleet *Fleet, options Options, observations []Observation) *evidence {
 	e := &evidence{
 		Fleet:       fleet,
 		Options:     options,
 		alone:       make([][]Observation, len(fleet.Units)),
-		pairs:       make([][]Observation, len(fleet.Ends)),
-		together:    make([][]Observation, len(fleet.Lanes)),
-		laneLevels:  make([]float64, len(fleet.Lanes)),
 		aloneLevels: map[string]float64{},
-		cleared:     make([]bool, len(fleet.Ends)),
+		ends:        make([]endEvidence, len(fleet.Ends)),
 	}
-	// A retest shares the fabric with fewer pairs, so only screening sets the healthy level.
-	screeningSpeeds := make([][]float64, len(fleet.Lanes))
+	for _, lane := range fleet.Lanes {
+		e.lanes = append(e.lanes, &laneEvidence{evidence: e, Lane: lane})
+	}
+	e.sortObservations(observations)
+	e.setAloneLevels()
+	for _, lane := range e.lanes {
+		lane.setLevel()
+		lane.findClusters()
+		lane.findCongestion()
+		lane.findStrikes()
+	}
+	return e
+}
+
+// sortObservations files each observation under its unit, its lane or its link.
+func (e *evidence) sortObservations(observations []Observation) {
+	links := map[[2]int]*link{}
 	for _, o := range observations {
-		first := fleet.Ends[o.Ends[0]]
+		lane := e.laneOf(o.Ends[0])
 		switch o.Stage {
 		case Alone:
-			e.alone[first.Unit] = append(e.alone[first.Unit], o)
+			unit := e.Ends[o.Ends[0]].Unit
+			e.alone[unit] = append(e.alone[unit], o)
 		case Together:
-			e.together[first.Lane] = append(e.together[first.Lane], o)
+			lane.together = append(lane.together, o)
 		default:
-			for _, end := range o.Ends {
-				e.pairs[end] = append(e.pairs[end], o)
+			ends := [2]int{slices.Min(o.Ends), slices.Max(o.Ends)}
+			if links[ends] == nil {
+				links[ends] = &link{ends: ends}
+				lane.links = append(lane.links, links[ends])
+				for _, end := range ends {
+					e.ends[end].links = append(e.ends[end].links, links[ends])
+				}
 			}
-			if o.Stage == Screen && o.succeeded() {
-				screeningSpeeds[first.Lane] = append(screeningSpeeds[first.Lane], o.BusBW)
+			links[ends].tries = append(links[ends].tries, o)
+			for _, end := range ends {
+				e.ends[end].results = append(e.ends[end].results, o)
 			}
 		}
 	}
-	for lane, speeds := range screeningSpeeds {
-		e.laneLevels[lane] = healthyLevel(speeds, options.Threshold)
-	}
-	e.setAloneLevels()
-	e.markCleared()
-	return e
 }
 
 func (e *evidence) setAloneLevels() {
 	speedsByKind := map[string][]float64{}
 	for unit, observations := range e.alone {
 		kind := e.Units[unit].Kind
-		if best := fastest(observations); best > 0 && kind != "" {
-			speedsByKind[kind] = append(speedsByKind[kind], best)
+		// The median keeps one fast result from setting a level that no unit can reach again.
+		if speed := medianSpeed(observations); speed > 0 && kind != "" {
+			speedsByKind[kind] = append(speedsByKind[kind], speed)
 		}
 	}
 	for kind, speeds := range speedsByKind {
@@ -82,46 +142,34 @@ func (e *evidence) setAloneLevels() {
 	}
 }
 
-// fastest returns the highest bus bandwidth among the observations that succeeded, or 0.
-func fastest(observations []Observation) (best float64) {
-	for _, o := range observations {
-		if o.succeeded() {
-			best = max(best, o.BusBW)
-		}
-	}
-	return best
-}
+func (e *evidence) laneOf(end int) *laneEvidence { return e.lanes[e.Ends[end].Lane] }
 
-func count(observations []Observation, matches func(Observation) bool) (n int) {
-	for _, o := range observations {
-		if matches(o) {
-			n++
-		}
-	}
-	return n
-}
+func (e *evidence) isCleared(end int) bool { return e.ends[end].cluster != notCleared }
 
-// filter returns a new slice with the items that match.
-func filter[T any](items []T, matches func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !matches(item) })
-}
-
-// laneLevel returns the healthy level of the observation's lane.
-func (e *evidence) laneLevel(o Observation) float64 { return e.laneLevels[e.Ends[o.Ends[0]].Lane] }
+// pairsOf returns all of an end's observations with a partner.
+func (e *evidence) pairsOf(end int) []Observation { return e.ends[end].results }
 
 // good reports whether an observation succeeded and was fast enough for its stage.
 func (e *evidence) good(o Observation) bool {
 	if o.failed() {
 		return false
 	}
+	lane := e.laneOf(o.Ends[0])
 	switch o.Stage {
 	case Alone:
 		unit := e.Units[e.Ends[o.Ends[0]].Unit]
 		return o.BusBW >= (1-e.Threshold)*e.aloneLevels[unit.Kind]
 	case Together:
-		return e.SharedGPU || o.BusBW >= minTogetherFraction*e.laneLevel(o)
+		return e.SharedGPU || o.BusBW >= minTogetherFraction*lane.slowestPathSpeed()
 	}
-	return o.BusBW >= max((1-e.Threshold)*e.laneLevel(o), e.MinBusBW)
+	return o.BusBW >= max((1-e.Threshold)*lane.level, e.MinBusBW)
+}
+
+func (e *evidence) bad(o Observation) bool { return !e.good(o) }
+
+// clearlyBad reports whether a pair failed, or was so slow that noise cannot explain it.
+func (e *evidence) clearlyBad(o Observation) bool {
+	return o.failed() || o.BusBW < max((1-2*e.Threshold)*e.laneOf(o.Ends[0]).level, e.MinBusBW)
 }
 
 func (e *evidence) anyGood(tries []Observation) bool { return slices.ContainsFunc(tries, e.good) }
@@ -136,97 +184,27 @@ func (e *evidence) neverGood(tries []Observation) bool {
 	return len(tries) >= triesToConfirm && !e.anyGood(tries)
 }
 
-func (e *evidence) isCleared(end int) bool { return e.cleared[end] }
-
-// markCleared clears each end that was in a good pair, unless its bad results outweigh that.
-func (e *evidence) markCleared() {
-	for end, pairs := range e.pairs {
-		e.cleared[end] = e.anyGood(pairs)
-	}
-	revised := slices.Clone(e.cleared)
-	for end, pairs := range e.pairs {
-		// Count partners, not observations. If one pair is bad again and again, the likely cause
-		// is its link and not this end.
-		goodPartners := map[int]bool{}
-		badPartners := map[int]bool{}
-		wrongDataPartners := map[int]bool{}
-		for _, o := range pairs {
-			partner := o.partnerOf(end)
-			switch {
-			case e.good(o):
-				goodPartners[partner] = true
-			case e.cleared[partner] && o.hasWrongData():
-				wrongDataPartners[partner] = true
-			case e.cleared[partner]:
-				badPartners[partner] = true
-			}
-		}
-		if len(wrongDataPartners) >= strikesToBlame || len(badPartners) > len(goodPartners) {
-			revised[end] = false
-		}
-	}
-	e.cleared = revised
-}
-
-// strikes returns an end's bad observations with cleared partners.
-func (e *evidence) strikes(end int) []Observation {
-	return filter(e.pairs[end], func(o Observation) bool {
-		return !e.good(o) && e.cleared[o.partnerOf(end)]
-	})
-}
-
-// badInPairs reports whether an end is confirmed bad. In a live scan only retests count, because
-// they are new measurements with partners that were chosen for being good.
-func (e *evidence) badInPairs(end int) bool {
-	confirms := func(o Observation) bool { return e.Recorded || o.Stage == Retest }
-	return !e.cleared[end] && count(e.strikes(end), confirms) >= strikesToBlame
-}
-
 // badAlone reports whether a unit is confirmed bad by itself.
 func (e *evidence) badAlone(unit int) bool {
 	tries := e.alone[unit]
 	return e.neverGood(tries) || count(tries, Observation.failed) >= strikesToBlame
 }
 
-// linksInDoubt returns the observations of each pair of cleared ends that has never been good, or
-// that has failed at least once.
-func (e *evidence) linksInDoubt() (links [][]Observation) {
-	for end, pairs := range e.pairs {
-		if !e.cleared[end] {
-			continue
-		}
-		seen := map[int]bool{}
-		for _, o := range pairs {
-			partner := o.partnerOf(end)
-			alreadyHandled := partner < end || seen[partner]
-			if alreadyHandled || e.good(o) || !e.cleared[partner] {
-				continue
-			}
-			seen[partner] = true
-			tries := filter(pairs, func(o Observation) bool { return o.partnerOf(end) == partner })
-			if e.inDoubt(tries) {
-				links = append(links, tries)
-			}
+func count[T any](items []T, matches func(T) bool) (n int) {
+	for _, item := range items {
+		if matches(item) {
+			n++
 		}
 	}
-	return links
+	return n
 }
 
-// healthyUnits marks the units that have at least one cleared end, and no end in doubt.
-func (e *evidence) healthyUnits() []bool {
-	// A saved run that died says nothing against a host that did well in other runs.
-	isRelevant := func(o Observation) bool { return !e.Recorded || o.Failure == "" }
-	endInDoubt := func(end int) bool {
-		if e.cleared[end] {
-			return false
+// filter returns a new slice with the items that match.
+func filter[T any](items []T, matches func(T) bool) (kept []T) {
+	for _, item := range items {
+		if matches(item) {
+			kept = append(kept, item)
 		}
-		return e.badInPairs(end) || slices.ContainsFunc(e.pairs[end], isRelevant)
 	}
-	healthy := make([]bool, len(e.Units))
-	for index, unit := range e.Units {
-		healthy[index] = !e.badAlone(index) &&
-			!slices.ContainsFunc(unit.Ends, endInDoubt) &&
-			slices.ContainsFunc(unit.Ends, e.isCleared)
-	}
-	return healthy
+	return kept
 }

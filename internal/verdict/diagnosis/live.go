@@ -1,7 +1,6 @@
 package diagnosis
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -15,10 +14,17 @@ import (
 func FleetOf(run *result.Run) *Fleet {
 	f := &Fleet{SharedGPU: run.SharedGPU}
 	oneHost := len(run.Hosts()) == 1
+	machinesNamed := map[string]int{}
+	for _, host := range run.Hosts() {
+		machinesNamed[host]++
+	}
 	for _, rank := range run.Ranks {
 		hasOwnGPU := rank.GPU != nil && !run.SharedGPU
 		end := End{Unit: rank.Node, Lane: rank.LocalRank, GPU: rank.GPU}
 		unitName := rank.Host
+		if machinesNamed[rank.Host] > 1 {
+			unitName = fmt.Sprintf("%s (node %d)", rank.Host, rank.Node)
+		}
 		laneName := fmt.Sprint("rail ", rank.LocalRank)
 		if oneHost {
 			end = End{Unit: rank.Rank, Lane: 0, GPU: rank.GPU}
@@ -28,6 +34,7 @@ func FleetOf(run *result.Run) *Fleet {
 				unitName = fmt.Sprintf("%s GPU %s", rank.Host, rank.GPU.PCI)
 			}
 		}
+		end.Domain = rank.NVLinkDomain
 		f.Ends = append(f.Ends, end)
 
 		if end.Lane == len(f.Lanes) {
@@ -37,7 +44,7 @@ func FleetOf(run *result.Run) *Fleet {
 		lane.Ends = append(lane.Ends, rank.Rank)
 
 		if end.Unit == len(f.Units) {
-			f.Units = append(f.Units, Unit{Host: rank.Host, Name: unitName})
+			f.Units = append(f.Units, Unit{Host: rank.Host, Name: unitName, Machine: rank.Node})
 		}
 		unit := &f.Units[end.Unit]
 		unit.Ends = append(unit.Ends, rank.Rank)
@@ -55,7 +62,7 @@ func FleetOf(run *result.Run) *Fleet {
 
 // JudgeLive returns the verdict on a live job, from what it has observed so far.
 func JudgeLive(run *result.Run, envelope verdict.Envelope, scan LiveScan, options Options) *Report {
-	r := Judge(cmp.Or(scan.Fleet, new(Fleet)), options, scan.Observations)
+	r := Judge(FleetOf(run), options, scan.Observations)
 	if run.SocketsDespiteRDMA {
 		r.addFinding("NCCL uses sockets between hosts that have active RDMA ports")
 	}
@@ -81,7 +88,6 @@ func JudgeLive(run *result.Run, envelope verdict.Envelope, scan LiveScan, option
 
 // LiveScan is how far the scan of a live job has come.
 type LiveScan struct {
-	Fleet        *Fleet
 	Observations []Observation
 	// Finished is false while the scan runs, and stays false if the job ends first.
 	Finished bool

@@ -33,35 +33,52 @@ func (e *evidence) reading(o Observation) Reading {
 	if o.failed() {
 		return Reading{Description: e.describe(o)}
 	}
-	return Reading{Ratio: o.BusBW / e.laneLevel(o), Description: e.describe(o)}
+	return Reading{Ratio: o.BusBW / e.laneOf(o.Ends[0]).level, Description: e.describe(o)}
 }
 
 func byRatio(a, b Reading) int { return cmp.Compare(a.Ratio, b.Ratio) }
 
 // UnitReadings returns a reading for each rail of each unit: its median result with healthy
-// partners.
+// partners. The units come island by island, so that islands show as blocks.
 func (r *Report) UnitReadings() []UnitReadings {
 	e := r.evidence
 	units := make([]UnitReadings, len(e.Units))
-	for index, unit := range e.Units {
+	for index, number := range r.unitOrder {
+		unit := e.Units[number]
 		units[index].Name = unit.Name
 		for _, end := range unit.Ends {
 			units[index].Rails = append(units[index].Rails, e.medianReading(end))
 		}
 	}
+	places := r.unitPlaces()
 	for _, s := range r.Suspects {
-		units[s.unit].IsSuspect = true
+		units[places[s.unit]].IsSuspect = true
 	}
 	return units
 }
 
+// unitPlaces returns the place of each unit in unitOrder.
+func (r *Report) unitPlaces() []int {
+	places := make([]int, len(r.unitOrder))
+	for place, unit := range r.unitOrder {
+		places[unit] = place
+	}
+	return places
+}
+
 // medianReading returns an end's median result with cleared partners. If the end is neither
-// cleared nor confirmed bad, all its results count.
+// cleared nor confirmed bad, all its results count. Results with other islands are left out.
 func (e *evidence) medianReading(end int) Reading {
-	undecided := !e.cleared[end] && !e.badInPairs(end)
+	undecided := !e.isCleared(end) && !e.ends[end].confirmedBad
 	var readings []Reading
-	for _, o := range e.pairs[end] {
-		if undecided || e.cleared[o.partnerOf(end)] {
+	for _, o := range e.pairsOf(end) {
+		inOwnIsland := e.laneOf(end).inOneIsland([2]int(o.Ends))
+		if undecided || inOwnIsland {
+			readings = append(readings, e.reading(o))
+		}
+	}
+	if !e.isCleared(end) {
+		for _, o := range e.ends[end].strikes {
 			readings = append(readings, e.reading(o))
 		}
 	}
@@ -76,6 +93,7 @@ func (e *evidence) medianReading(end int) Reading {
 // pair's worst rail.
 func (r *Report) PairReadings() (pairs []PairReading) {
 	e := r.evidence
+	places := r.unitPlaces()
 	for index, unit := range e.Units {
 		worst := map[int]Reading{}
 		for _, end := range unit.Ends {
@@ -86,7 +104,8 @@ func (r *Report) PairReadings() (pairs []PairReading) {
 			}
 		}
 		for _, partner := range slices.Sorted(maps.Keys(worst)) {
-			pairs = append(pairs, PairReading{A: index, B: partner, Reading: worst[partner]})
+			a, b := min(places[index], places[partner]), max(places[index], places[partner])
+			pairs = append(pairs, PairReading{A: a, B: b, Reading: worst[partner]})
 		}
 	}
 	return pairs
@@ -96,7 +115,7 @@ func (r *Report) PairReadings() (pairs []PairReading) {
 // Leaving out the earlier units lists each pair once.
 func (e *evidence) bestByPartner(end, ownUnit int) map[int]Reading {
 	best := map[int]Reading{}
-	for _, o := range e.pairs[end] {
+	for _, o := range e.pairsOf(end) {
 		partner := e.Ends[o.partnerOf(end)].Unit
 		if partner <= ownUnit {
 			continue

@@ -21,7 +21,11 @@ type runKind struct {
 func FromLaunches(launches []result.Launch, options Options) (*Report, error) {
 	byKind := map[runKind][]result.Launch{}
 	var skipped []string
+	hostsInName := hostsInFileNames(launches)
 	for _, launch := range launches {
+		if len(launch.Hosts()) < 2 && launch.Status != result.OK {
+			launch = withHosts(launch, hostsInName(launch.Source))
+		}
 		if len(launch.Hosts()) != 2 || len(launch.Groups()) > 1 {
 			skipped = append(skipped, launch.Source)
 			continue
@@ -50,10 +54,38 @@ func FromLaunches(launches []result.Launch, options Options) (*Report, error) {
 		units.Count(len(b.observations), "measurement"), units.Count(len(b.Units), "host"),
 		100*options.Threshold)}
 	if skipped != nil {
-		r.Notes = append(r.Notes, "left out because they did not run on exactly two hosts, "+
-			"or lack the size that the other runs share: "+units.List(skipped, 5))
+		r.addDoubt("some runs could not be used: %s. Each must name exactly two different hosts, "+
+			"and have the size that the other runs share. Run them again, or remove them",
+			units.List(skipped, 5))
+		r.withholdHostsOf(launches, skipped)
+		r.conclude()
 	}
 	return r, nil
+}
+
+// withHosts returns a copy of a launch that has one rank on each of the hosts, if any are given.
+func withHosts(launch result.Launch, hosts []string) result.Launch {
+	if hosts == nil {
+		return launch
+	}
+	run := *launch.Run
+	run.Ranks, run.Results = nil, nil
+	for node, host := range hosts {
+		run.Ranks = append(run.Ranks, result.Rank{Rank: node, Node: node, Host: host})
+	}
+	return result.Launch{Source: launch.Source, Run: &run}
+}
+
+// withholdHostsOf removes from the healthy hosts those that took part in an unused run that failed.
+func (r *Report) withholdHostsOf(launches []result.Launch, unused []string) {
+	for _, launch := range launches {
+		if launch.Status != result.OK && slices.Contains(unused, launch.Source) {
+			hosts := launch.Hosts()
+			r.Healthy = slices.DeleteFunc(r.Healthy, func(healthy HealthyHost) bool {
+				return slices.Contains(hosts, healthy.Host)
+			})
+		}
+	}
 }
 
 // mostCommonFirst sorts the kinds by their number of runs. Runs with no rows come last.
@@ -114,12 +146,11 @@ func (b *fleetBuilder) addLane(kind runKind, launches []result.Launch) (skipped 
 				o.Wrong = row.String()
 			}
 		}
-		if o.BusBW == 0 {
-			if launch.Status == result.OK {
-				skipped = append(skipped, launch.Source) // it did not measure the common size
-				continue
-			}
-			o.Failure = "the run " + launch.Ending()
+		if launch.Status != result.OK {
+			o.Failure = "the run ended with status " + launch.Ending()
+		} else if o.BusBW == 0 {
+			skipped = append(skipped, launch.Source) // it did not measure the common size
+			continue
 		}
 		for _, host := range launch.Hosts() {
 			o.Ends = append(o.Ends, b.findOrAddEnd(host, lane, kind.ranks/2))
@@ -170,7 +201,7 @@ func largestCommonCase(collective string, launches []result.Launch) result.Case 
 func (b *fleetBuilder) findOrAddEnd(host string, lane, slots int) int {
 	if _, ok := b.unitIndex[host]; !ok {
 		b.unitIndex[host] = len(b.Units)
-		b.Units = append(b.Units, Unit{Host: host, Name: host})
+		b.Units = append(b.Units, Unit{Host: host, Name: host, Machine: len(b.Units)})
 	}
 	end := End{Unit: b.unitIndex[host], Lane: lane}
 	unit := &b.Units[end.Unit]

@@ -77,8 +77,8 @@ func TestSavedRuns(t *testing.T) {
 		},
 		{
 			launches: allPairs(except(0, func(a, b int) bool { return a == 4 && b == 0 })),
-			code:     exit.OK,
-			want:     "Note: n0 with n4",
+			code:     exit.Inconclusive,
+			want:     "In doubt: n0 with n4",
 		},
 		{
 			launches: allPairs(except(20, func(a, b int) bool { return a == 4 && b == 0 })),

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 
 	"ncclbench/internal/base/exit"
 	"ncclbench/internal/base/units"
@@ -22,13 +23,21 @@ type Report struct {
 	// Doubts are the questions that the observations cannot answer.
 	Doubts []string `json:"doubts"`
 	Notes  []string `json:"notes"`
-	// Healthy lists the hosts on which every unit is healthy.
+	// Islands lists the units that are fast with each other and slower with the rest.
+	// It is empty on a uniform fabric.
+	Islands [][]string `json:"islands"`
+	// Healthy lists, island by island, the hosts that were found good in every way.
 	Healthy []HealthyHost `json:"healthy"`
 	// Levels has each lane's healthy level.
 	Levels       []Level       `json:"levels"`
 	Observations []Observation `json:"observations"`
 
 	evidence *evidence
+	// unitOrder lists the units island by island.
+	unitOrder []int
+	// withheld marks the units that are not healthy, though no suspects.
+	withheld       []bool
+	ambiguousHosts []string
 }
 
 // Suspect is a unit, or one rail of it, that is confirmed bad.
@@ -38,8 +47,8 @@ type Suspect struct {
 	Name string      `json:"name"`
 	Rail *int        `json:"rail,omitempty"`
 	GPU  *result.GPU `json:"gpu,omitempty"`
-	// Problem is "slow", "wrong data" or "fails", followed by " on its own" if the unit was bad
-	// without a partner.
+	// Problem is "slow", "wrong data" or "fails". It is followed by " on its own" if the unit was
+	// bad without a partner, and by " now and then" if it also had good results.
 	Problem  string   `json:"problem"`
 	BusBW    float64  `json:"busbw_gb_s"`
 	Healthy  float64  `json:"healthy_busbw_gb_s"`
@@ -73,10 +82,13 @@ func (r *Report) addDoubt(format string, args ...any) {
 	r.Doubts = append(r.Doubts, fmt.Sprintf(format, args...))
 }
 
+func (r *Report) addNote(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}
+
 // conclude sets the verdict from the suspects, findings and doubts.
 func (r *Report) conclude() {
-	r.Status = result.Failed
-	floor := r.evidence.MinBusBW
+	r.Status, r.ExitCode = result.Failed, exit.OK
 	switch {
 	case len(r.Suspects) > 0:
 		var names []string
@@ -93,12 +105,27 @@ func (r *Report) conclude() {
 	case len(r.Doubts) > 0:
 		r.ExitCode = exit.Inconclusive
 		r.Verdict = "INCONCLUSIVE: there are not enough measurements to decide."
-	case floor > 0:
-		r.Status = result.OK
-		r.Verdict = fmt.Sprintf("PASS: the fleet is uniform, and reaches %g GB/s.", floor)
 	default:
 		r.Status = result.OK
-		r.Verdict = "PASS: the fleet is uniform. " +
-			"Absolute speed was not judged; set --min-busbw to check it."
+		r.Verdict = r.passVerdict()
 	}
+}
+
+// passVerdict says what a pass covers, and what it does not.
+func (r *Report) passVerdict() string {
+	e := r.evidence
+	text := "PASS: the fleet is uniform"
+	if slices.ContainsFunc(e.lanes, func(l *laneEvidence) bool { return l.hasIslands }) {
+		text = "PASS: each island is uniform"
+	}
+	if e.MinBusBW > 0 {
+		text += fmt.Sprintf(", and reaches %g GB/s.", e.MinBusBW)
+	} else {
+		text += ". Absolute speed was not judged; set --min-busbw to check it."
+	}
+	if e.hasSharedDomain() {
+		text += " Hosts of one NVLink domain talk over NVLink, so their NICs were not judged; " +
+			"run again with NCCL_MNNVL_ENABLE=0 to test them."
+	}
+	return text
 }

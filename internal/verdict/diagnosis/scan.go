@@ -1,58 +1,107 @@
 package diagnosis
 
-import "ncclbench/internal/plan/group"
+import (
+	"math/bits"
+	"math/rand/v2"
+	"slices"
 
-// Unless all pairs are screened, the number of rounds does not depend on the size of the fleet.
-const (
-	screenRounds = 3
-	retestRounds = 6
+	"ncclbench/internal/plan/group"
 )
 
-// Scan examines a fleet, and returns all that it observed. It calls measure once for each round.
+// pass is the next rounds that one lane needs. Each round is a list of sets.
+type pass [][][]int
+
+// scanner chooses the rounds of a scan, and keeps what they show.
+type scanner struct {
+	*evidence
+	measure  func(Round) []Observation
+	observed []Observation
+	rounds   int
+	// random is seeded, so that the same results always lead to the same rounds.
+	random *rand.Rand
+}
+
+// Scan examines a fleet through measure, and returns all that it observed.
 func Scan(fleet *Fleet, options Options, measure func(Round) []Observation) []Observation {
-	var observed []Observation
-	e := newEvidence(fleet, options, nil)
-	// repeat measures rounds until choose returns no sets, or maxRounds is reached. It updates
-	// the evidence after each round, because the next choice depends on it.
-	repeat := func(stage Stage, maxRounds int, choose func(round int) [][]int) {
-		for round := range maxRounds {
-			sets := choose(round)
-			if len(sets) == 0 {
-				return
+	s := &scanner{
+		evidence: newEvidence(fleet, options, nil),
+		measure:  measure,
+		random:   rand.New(rand.NewPCG(1, 1)),
+	}
+	for range triesToConfirm {
+		s.run(Alone, pass{s.aloneSets()})
+	}
+	s.runInEachLane(Screen, s.screenPass)
+
+	// Each step needs the ones before it to be finished, and may give them more to do.
+	steps := []struct {
+		stage Stage
+		plan  func(*laneEvidence) pass
+	}{
+		{Repeat, s.confirmLevelPass},
+		{Repeat, s.closeCallsPass},
+		{Repeat, s.findCongestionPass},
+		{Islands, s.joinClustersPass},
+		{Islands, s.joinUnclearedPass},
+		{Islands, s.leftoverPass},
+		{Islands, s.homelessPass},
+		{Repeat, s.crossingPass},
+		{Retest, s.retestPass},
+		{Repeat, s.repeatLinksPass},
+	}
+	// A fleet whose results keep changing must not keep the scan going for ever.
+	maxPasses := 300 + 20*bits.Len(uint(len(fleet.Units)))
+	for step, passes := 0, 0; step < len(steps) && passes < maxPasses; {
+		if s.runInEachLane(steps[step].stage, steps[step].plan) {
+			step = 0
+			passes++
+		} else {
+			step++
+		}
+	}
+
+	for range triesToConfirm {
+		s.run(Together, pass{s.togetherSets()})
+	}
+	return s.observed
+}
+
+// runInEachLane runs the passes of all lanes side by side. It reports whether any had work.
+func (s *scanner) runInEachLane(stage Stage, plan func(*laneEvidence) pass) bool {
+	var merged pass
+	for _, lane := range s.lanes {
+		rounds := filter(plan(lane), func(sets [][]int) bool { return len(sets) > 0 })
+		for round, sets := range rounds {
+			if round == len(merged) {
+				merged = append(merged, nil)
 			}
-			observed = append(observed, measure(Round{Stage: stage, Sets: sets})...)
-			e = newEvidence(fleet, options, observed)
+			merged[round] = append(merged[round], sets...)
 		}
 	}
+	return s.run(stage, merged)
+}
 
-	repeat(Alone, triesToConfirm, func(int) [][]int { return e.aloneSets() })
-
-	lanes := e.endsByLane(func(end int) bool { return !e.badAlone(e.Ends[end].Unit) })
-	for round := 0; ; round++ {
-		sets := screenSets(lanes, round, options.AllPairs)
+// run measures the rounds of a pass, and brings the evidence up to date.
+// It reports whether there was anything to measure.
+func (s *scanner) run(stage Stage, rounds pass) bool {
+	before := len(s.observed)
+	for _, sets := range rounds {
 		if len(sets) == 0 {
-			break
+			continue
 		}
-		observed = append(observed, measure(Round{Stage: Screen, Sets: sets})...)
+		s.rounds++
+		round := Round{Number: s.rounds, Stage: stage, Sets: sets, fleet: s.Fleet}
+		s.observed = append(s.observed, round.Label(s.measure(round))...)
 	}
-	e = newEvidence(fleet, options, observed)
-
-	repeat(Retest, retestRounds, func(round int) [][]int { return e.retestSets(lanes, round) })
-	repeat(Together, triesToConfirm, func(int) [][]int { return e.togetherSets() })
-	return observed
+	if len(s.observed) == before {
+		return false
+	}
+	s.evidence = newEvidence(s.Fleet, s.Options, s.observed)
+	return true
 }
 
-// endsByLane returns, for each lane, the ends that keep accepts.
-func (e *evidence) endsByLane(keep func(end int) bool) [][]int {
-	lanes := make([][]int, len(e.Lanes))
-	for i, lane := range e.Lanes {
-		lanes[i] = filter(lane.Ends, keep)
-	}
-	return lanes
-}
-
-// aloneSets returns a set for each unit that is not confirmed bad, as long as any is in doubt.
-// The good units are repeated too, so that the conditions stay the same.
+// aloneSets has every unit work alone, for as long as any is in doubt.
+// All of them are repeated, so that the conditions stay the same.
 func (e *evidence) aloneSets() (sets [][]int) {
 	anyInDoubt := false
 	for unit, tries := range e.alone {
@@ -67,56 +116,62 @@ func (e *evidence) aloneSets() (sets [][]int) {
 	return sets
 }
 
-// screenSets returns the pairs of one screening round. The rounds are spread evenly over a
-// round-robin tournament. So each round has both near and distant pairs, and no pair comes twice
-// unless the lane is tiny. With an odd number of ends, a different end sits out each time.
-func screenSets(lanes [][]int, round int, allPairs bool) (sets [][]int) {
-	for _, ends := range lanes {
-		rounds := group.Rounds(len(ends))
-		switch {
-		case allPairs && rounds >= screenRounds && round < rounds:
-			sets = append(sets, group.Pairs(ends, round)...)
-		case rounds > 0 && round < screenRounds:
-			sets = append(sets, group.Pairs(ends, round*rounds/screenRounds)...)
-		}
-	}
-	return sets
+// pairable returns the lane's ends, without those of units that are bad by themselves.
+func (l *laneEvidence) pairable() []int {
+	return filter(l.Lane.Ends, func(end int) bool { return !l.badAlone(l.Fleet.Ends[end].Unit) })
 }
 
-// retestSets gives each undecided end a cleared partner, and repeats each link that is in doubt.
-func (e *evidence) retestSets(lanes [][]int, round int) (sets [][]int) {
-	busy := make([]bool, len(e.Ends))
-	addPair := func(a, b int) {
-		sets = append(sets, []int{min(a, b), max(a, b)})
-		busy[a] = true
-		busy[b] = true
+// screenPass returns the first rounds of pairs, in which all ends are busy at once.
+func (s *scanner) screenPass(lane *laneEvidence) (rounds pass) {
+	const (
+		// If three quarters of the hosts are slow, this many pairs nearly always include a good one.
+		wantedPairs = 120
+		// Two rounds pair neighbours, which are often on one switch. At least two pair distant hosts.
+		neighbourRounds = 2
+		minRounds       = 4
+	)
+	ends := lane.pairable()
+	if len(ends) < 2 {
+		return nil
 	}
-	for _, ends := range lanes {
-		partners := filter(ends, e.isCleared)
-		undecided := filter(ends, func(end int) bool {
-			return !e.cleared[end] && !e.badInPairs(end)
-		})
-		for i := range min(len(undecided), len(partners)) {
-			addPair(undecided[i], partners[(i+round)%len(partners)])
+	allPairs := len(ends) * (len(ends) - 1) / 2
+	if s.AllPairs || allPairs <= wantedPairs*3/2 {
+		// Two ends have only one pair, which is measured several times.
+		for round := range max(group.Rounds(len(ends)), triesToConfirm) {
+			rounds = append(rounds, group.Pairs(ends, round%group.Rounds(len(ends))))
 		}
+		return rounds
 	}
-	for _, tries := range e.linksInDoubt() {
-		a, b := tries[0].Ends[0], tries[0].Ends[1]
-		if len(tries) < triesToConfirm && !busy[a] && !busy[b] {
-			addPair(a, b)
+	for round := range max(minRounds, wantedPairs/(len(ends)/2)) {
+		order := slices.Concat(ends[round%2:], ends[:round%2])
+		if round >= neighbourRounds {
+			order = s.shuffled(ends)
 		}
+		var sets [][]int
+		for i := 0; i+1 < len(order); i += 2 {
+			sets = append(sets, pairOf(order[i], order[i+1]))
+		}
+		rounds = append(rounds, sets)
 	}
-	return sets
+	return rounds
 }
 
-// togetherSets returns one set for each lane, with all its ends on healthy units. It skips a lane
-// that has already had a good result together.
+// togetherSets joins each lane's ends on healthy units, until that has once gone well.
 func (e *evidence) togetherSets() (sets [][]int) {
-	healthy := e.healthyUnits()
-	for lane, ends := range e.endsByLane(func(end int) bool { return healthy[e.Ends[end].Unit] }) {
-		if len(ends) >= minToCompare && !e.anyGood(e.together[lane]) {
+	healthy := e.unitsWithGoodEnds()
+	for _, lane := range e.lanes {
+		ends := filter(lane.Lane.Ends, func(end int) bool { return healthy[e.Ends[end].Unit] })
+		if len(ends) >= minToCompare && !e.anyGood(lane.together) {
 			sets = append(sets, ends)
 		}
 	}
 	return sets
+}
+
+func pairOf(a, b int) []int { return []int{min(a, b), max(a, b)} }
+
+func (s *scanner) shuffled(items []int) []int {
+	items = slices.Clone(items)
+	s.random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+	return items
 }

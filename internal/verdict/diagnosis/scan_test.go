@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -12,107 +11,8 @@ import (
 	"ncclbench/internal/base/exit"
 	"ncclbench/internal/format/html"
 	"ncclbench/internal/format/text"
-	"ncclbench/internal/result"
 	"ncclbench/internal/verdict/diagnosis"
 )
-
-// cluster is a simulated fleet, in which a set is as fast as its slowest end.
-type cluster struct {
-	*diagnosis.Fleet
-	random *rand.Rand
-	// speed has each end's fraction of 50 GB/s.
-	speed []float64
-	// spoil may change any observation.
-	spoil  func(*diagnosis.Observation)
-	rounds int
-}
-
-func newCluster(nodes, rails int, seed uint64) *cluster {
-	run := new(result.Run)
-	for rank := range nodes * rails {
-		run.Ranks = append(run.Ranks, result.Rank{
-			Rank:      rank,
-			Node:      rank / rails,
-			LocalRank: rank % rails,
-			Host:      fmt.Sprint("n", rank/rails),
-			GPU:       &result.GPU{PCI: fmt.Sprint(rank % rails)},
-		})
-	}
-	return &cluster{
-		Fleet:  diagnosis.FleetOf(run),
-		random: rand.New(rand.NewPCG(seed, uint64(nodes))),
-		speed:  slices.Repeat([]float64{1}, nodes*rails),
-		spoil:  func(*diagnosis.Observation) {},
-	}
-}
-
-func (c *cluster) diagnose(t testing.TB, options diagnosis.Options) *diagnosis.Report {
-	options.Threshold = diagnosis.DefaultThreshold
-	measure := func(round diagnosis.Round) []diagnosis.Observation { return c.measure(t, round) }
-	return diagnosis.Judge(c.Fleet, options, diagnosis.Scan(c.Fleet, options, measure))
-}
-
-// measure simulates one round, with 3% noise.
-func (c *cluster) measure(t testing.TB, round diagnosis.Round) []diagnosis.Observation {
-	c.rounds++
-	var observations []diagnosis.Observation
-	busy := map[int]bool{}
-	for _, set := range round.Sets {
-		o := diagnosis.Observation{Stage: round.Stage, Ends: set, BusBW: 50}
-		for _, end := range set {
-			if busy[end] {
-				t.Fatalf("end %d is in two sets of one round", end)
-			}
-			busy[end] = true
-			if round.Stage != diagnosis.Alone {
-				o.BusBW = min(o.BusBW, 50*c.speed[end])
-			}
-		}
-		o.BusBW *= 1 + 0.03*c.random.NormFloat64()
-		c.spoil(&o)
-		observations = append(observations, o)
-	}
-	return observations
-}
-
-func TestRatesInSimulatedFleets(t *testing.T) {
-	fleetsByNodeCount := map[int]int{
-		4: 1000, 5: 1000, 7: 1000, 8: 1000, 17: 400, 64: 200, 257: 60, 2048: 12,
-	}
-	for nodes, fleets := range fleetsByNodeCount {
-		var bad, found, blamed, alarms, mostRounds int
-		for seed := range uint64(fleets) {
-			if newCluster(nodes, 1, seed).diagnose(t, diagnosis.Options{}).ExitCode != exit.OK {
-				alarms++
-			}
-			c := newCluster(nodes, 1, seed)
-			// A third of the nodes are bad. With an odd seed, it may be fewer.
-			shuffled := c.random.Perm(nodes)
-			fewer := int(seed%2) * c.random.IntN(nodes/3)
-			for _, node := range shuffled[:max(1, nodes/3-fewer)] {
-				c.speed[node] = 0.8
-				bad++
-			}
-			for _, s := range c.diagnose(t, diagnosis.Options{}).Suspects {
-				node := slices.IndexFunc(c.Units, func(unit diagnosis.Unit) bool {
-					return unit.Host == s.Host
-				})
-				if c.speed[node] < 1 {
-					found++
-				} else {
-					blamed++
-				}
-			}
-			mostRounds = max(mostRounds, c.rounds)
-		}
-		t.Logf("%d nodes: %d of %d bad ones found, %d good ones blamed; "+
-			"%d of %d healthy fleets did not pass; at most %d rounds",
-			nodes, found, bad, blamed, alarms, fleets, mostRounds)
-		if 100*found < 99*bad || 100*blamed > fleets || 100*alarms > fleets {
-			t.Errorf("%d nodes: an error rate is over 1%%", nodes)
-		}
-	}
-}
 
 // onSetsWith plants a fault in every set that has all of the ends, except in the Alone stage.
 func onSetsWith(change func(*diagnosis.Observation), ends ...int) func(*cluster) {

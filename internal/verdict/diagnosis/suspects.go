@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"ncclbench/internal/base/stats"
 	"ncclbench/internal/base/units"
 )
 
@@ -15,6 +14,7 @@ const (
 	problemSlow      = "slow"
 	problemWrongData = "wrong data"
 	problemFails     = "fails"
+	nowAndThen       = " now and then"
 )
 
 // suspectsOf returns the parts of a unit that are confirmed bad: the whole unit, or some rails.
@@ -27,18 +27,21 @@ func (e *evidence) suspectsOf(index int) (suspects []Suspect) {
 	}
 	var allStrikes []Observation
 	for _, end := range unit.Ends {
-		if !e.badInPairs(end) {
+		if !e.ends[end].confirmedBad {
 			continue
 		}
 		lane := e.Ends[end].Lane
-		s := e.newSuspect(index, e.strikes(end), e.laneLevels[lane])
+		s := e.newSuspect(index, e.ends[end].strikes, e.lanes[lane].level)
+		if e.isCleared(end) {
+			s.Problem += nowAndThen
+		}
 		if !e.Recorded && len(unit.Ends) > 1 {
 			s.Rail = &lane
 			s.GPU = e.Ends[end].GPU
 			s.Name = e.endName(end)
 		}
 		suspects = append(suspects, s)
-		allStrikes = append(allStrikes, e.strikes(end)...)
+		allStrikes = append(allStrikes, e.ends[end].strikes...)
 	}
 	if len(suspects) > 1 && e.Recorded {
 		// Different kinds of run have different speeds and cannot be merged. Report the first kind.
@@ -46,7 +49,11 @@ func (e *evidence) suspectsOf(index int) (suspects []Suspect) {
 	}
 	if len(suspects) > 1 && len(suspects) == len(unit.Ends) {
 		// Every rail is bad, so blame the whole unit.
-		return []Suspect{e.newSuspect(index, allStrikes, suspects[0].Healthy)}
+		whole := e.newSuspect(index, allStrikes, suspects[0].Healthy)
+		if slices.ContainsFunc(unit.Ends, e.isCleared) {
+			whole.Problem += nowAndThen
+		}
+		return []Suspect{whole}
 	}
 	return suspects
 }
@@ -62,15 +69,7 @@ func (e *evidence) newSuspect(index int, strikes []Observation, level float64) S
 		Healthy: level,
 		unit:    index,
 	}
-	var speeds []float64
-	for _, o := range strikes {
-		if o.succeeded() {
-			speeds = append(speeds, o.BusBW)
-		}
-	}
-	if speeds != nil {
-		s.BusBW = stats.Median(speeds)
-	}
+	s.BusBW = medianSpeed(strikes)
 	if len(unit.Ends) == 1 {
 		s.GPU = e.Ends[unit.Ends[0]].GPU
 	}

@@ -22,163 +22,197 @@ func Judge(fleet *Fleet, options Options, observations []Observation) *Report {
 		Findings:     []string{},
 		Doubts:       []string{},
 		Notes:        []string{},
+		Islands:      [][]string{},
 		Healthy:      []HealthyHost{},
 		Observations: append([]Observation{}, observations...),
 		evidence:     e,
+		withheld:     make([]bool, len(fleet.Units)),
 	}
 	for unit := range fleet.Units {
+		r.unitOrder = append(r.unitOrder, unit)
 		r.Suspects = append(r.Suspects, e.suspectsOf(unit)...)
 	}
-	for lane := range fleet.Lanes {
+	r.judgeIslands()
+	r.judgeCongestion()
+	for _, lane := range e.lanes {
 		r.judgeLaneLevel(lane)
 		r.judgeLaneTogether(lane)
+		for _, link := range lane.linksInDoubt() {
+			r.judgeLink(lane, link)
+		}
 	}
-	r.judgeLinks()
-	healthy := e.healthyUnits()
-	r.judgeOtherUnits(healthy)
-	r.listHealthyHosts(healthy)
+	good := e.unitsWithGoodEnds()
+	r.judgeOtherUnits(good)
+	r.listHealthyHosts(good)
 	r.noteUniqueUnits()
+	r.noteAmbiguousHosts()
 	r.conclude()
 	return r
 }
 
 // judgeLaneLevel records a lane's healthy level, and checks it against --min-busbw and against
 // the other rails.
-func (r *Report) judgeLaneLevel(lane int) {
+func (r *Report) judgeLaneLevel(lane *laneEvidence) {
 	e := r.evidence
-	name := e.Lanes[lane].Name
-	level := e.laneLevels[lane]
-	if level == 0 {
+	if lane.level == 0 {
 		return
 	}
 	r.Levels = append(r.Levels, Level{
-		Lane:     name,
-		BusBW:    level,
-		Together: fastest(e.together[lane]),
+		Lane:     lane.Name,
+		BusBW:    lane.level,
+		Together: fastest(lane.together),
 	})
 	if len(e.Units) < minToCompare {
-		if level < e.MinBusBW {
+		if lane.level < e.MinBusBW {
 			r.addDoubt("the only pair on %s reaches %s GB/s, below --min-busbw %g",
-				name, units.Number(level), e.MinBusBW)
+				lane.Name, units.Number(lane.level), e.MinBusBW)
 		}
 		return
 	}
-	bestLevel := slices.Max(e.laneLevels)
+	var bestLevel float64
+	for _, other := range e.lanes {
+		bestLevel = max(bestLevel, other.level)
+	}
 	switch {
-	case level < e.MinBusBW:
+	case lane.level < e.MinBusBW:
 		r.addFinding("even the best pairs of %s reach only %s GB/s, below --min-busbw %g",
-			name, units.Number(level), e.MinBusBW)
-	case !e.Recorded && level < (1-e.Threshold)*bestLevel:
+			lane.Name, units.Number(lane.level), e.MinBusBW)
+	case !e.Recorded && lane.level < (1-e.Threshold)*bestLevel:
+		r.withhold(lane.Lane.Ends...)
 		r.addFinding("%s is slow between all hosts: %s on the best rail. "+
 			"Check what the hosts share on this rail, such as its switch",
-			name, compareSpeeds(level, bestLevel))
+			lane.Name, compareSpeeds(lane.level, bestLevel))
+	case !lane.levelIsConfirmed():
+		r.addDoubt("one result is much faster than all the others: %s. "+
+			"Measure this pair again to learn whether the other hosts are slow",
+			e.describe(lane.fastestLink.levelReadings()[0]))
 	}
 }
 
 // judgeLaneTogether checks the results of running all healthy ends of a lane at once.
-func (r *Report) judgeLaneTogether(lane int) {
+func (r *Report) judgeLaneTogether(lane *laneEvidence) {
 	e := r.evidence
-	tries := e.together[lane]
+	tries := lane.together
 	if failed := slices.IndexFunc(tries, Observation.failed); failed >= 0 {
+		r.withhold(tries[failed].Ends...)
 		r.addFinding("%s", e.describe(tries[failed]))
 	} else if e.neverGood(tries) {
 		r.addFinding("the fabric is slow under load: %s, but a single pair reaches %s GB/s",
-			e.describe(tries[0]), units.Number(e.laneLevels[lane]))
+			e.describe(tries[0]), units.Number(lane.level))
 	}
 }
 
-// judgeLinks reports the pairs that are bad although both of their ends are good.
-func (r *Report) judgeLinks() {
+// judgeLink reports a pair that has had bad results although both of its ends are good.
+func (r *Report) judgeLink(lane *laneEvidence, link *link) {
 	e := r.evidence
+	bad := lane.unexplained(link)
+	// Wrong data is the worst result, and then a failure. After that, the slowest is the worst.
+	worst := slices.MinFunc(bad, func(a, b Observation) int {
+		return cmp.Or(
+			strings.Compare(b.Wrong, a.Wrong),
+			strings.Compare(b.Failure, a.Failure),
+			cmp.Compare(a.BusBW, b.BusBW),
+		)
+	})
+	text := fmt.Sprintf("%s, in %d of %d tries. Both work well with other partners",
+		e.describe(worst), len(bad), len(link.tries))
 	badTriesNeeded := triesToConfirm
 	if e.Recorded {
 		badTriesNeeded = strikesToBlame
 	}
-	for _, tries := range e.linksInDoubt() {
-		bad := slices.DeleteFunc(slices.Clone(tries), e.good)
-		// Wrong data is the worst result. After that, the slowest is the worst.
-		worst := slices.MinFunc(bad, func(a, b Observation) int {
-			return cmp.Or(strings.Compare(b.Wrong, a.Wrong), cmp.Compare(a.BusBW, b.BusBW))
-		})
-		text := fmt.Sprintf("%s, in %d of %d tries. Both work well with other partners",
-			e.describe(worst), len(bad), len(tries))
-		failedLive := worst.Failure != "" && !e.Recorded
-		clearlySlowBelow := max((1-2*e.Threshold)*e.laneLevel(worst), e.MinBusBW)
-		switch {
-		case len(bad) >= badTriesNeeded || worst.hasWrongData() || failedLive:
-			r.addFinding("a bad link: %s", text)
-		case worst.succeeded() && worst.BusBW < clearlySlowBelow:
-			r.addDoubt("%s. Measure this pair again, "+
-				"or raise --threshold if the links differ by design", text)
-		default:
-			r.Notes = append(r.Notes, text)
-		}
+	// An end that was clearly slow with two partners may have a fault that the retests missed.
+	happenedAgain := slices.ContainsFunc(link.ends[:], func(end int) bool {
+		return partnerCount(end, filter(e.ends[end].strikes, e.clearlyBad)) >= strikesToBlame
+	})
+	switch {
+	case len(bad) >= badTriesNeeded || worst.hasWrongData() || (worst.failed() && !e.Recorded):
+		r.addFinding("a bad link: %s", text)
+	case worst.failed():
+		r.addDoubt("%s. Run this pair again", text)
+	case e.clearlyBad(worst) && (happenedAgain || count(link.tries, e.good) < len(bad)):
+		r.addDoubt("%s. Measure this pair again, "+
+			"or raise --threshold if the links differ by design", text)
+	default:
+		r.addNote("%s", text)
+		return
 	}
+	r.withhold(link.ends[:]...)
 }
 
 // judgeOtherUnits reports the faults and doubts about units that are not suspects.
-func (r *Report) judgeOtherUnits(healthy []bool) {
+func (r *Report) judgeOtherUnits(good []bool) {
 	e := r.evidence
 	isSuspect := make([]bool, len(e.Units))
 	for _, s := range r.Suspects {
 		isSuspect[s.unit] = true
 	}
-	var undecided []string
-	// example is a bad result of an undecided unit, preferably one with wrong data.
-	var example Observation
+	var undecided []int
 	for index, unit := range e.Units {
 		if isSuspect[index] {
 			continue
 		}
 		if failed := slices.IndexFunc(e.alone[index], Observation.failed); failed >= 0 {
+			r.withheld[index] = true
 			r.addFinding("%s. This happened only once", e.describe(e.alone[index][failed]))
 		}
-		if healthy[index] {
-			continue
-		}
-		undecided = append(undecided, unit.Name)
-		for _, end := range unit.Ends {
-			for _, o := range e.pairs[end] {
-				explainedByPartner := isSuspect[e.Ends[o.partnerOf(end)].Unit]
-				if !e.good(o) && !explainedByPartner && !example.hasWrongData() {
-					example = o
-				}
-			}
+		if !good[index] {
+			undecided = append(undecided, filter(unit.Ends, func(end int) bool {
+				return !e.endIsGood(end)
+			})...)
 		}
 	}
-	if example.hasWrongData() {
-		r.addFinding("%s", e.describe(example))
-	}
+	r.judgeUndecided(undecided, isSuspect)
+
 	hasSeveralPairs := func(lane Lane) bool { return len(lane.Ends) >= minToCompare }
-	switch {
-	case undecided != nil && example.Ends != nil:
-		r.addDoubt("cannot tell which of %s is at fault: "+
-			"there were too few tests with a healthy partner. One bad result was %s",
-			units.List(undecided, maxListedUnits), e.describe(example))
-	case undecided != nil:
-		r.addDoubt("cannot judge %s: no healthy partner was available to test with",
-			units.List(undecided, maxListedUnits))
-	case e.MinBusBW == 0 && !slices.ContainsFunc(e.Lanes, hasSeveralPairs):
+	if undecided == nil && e.MinBusBW == 0 && !slices.ContainsFunc(e.Lanes, hasSeveralPairs) {
 		r.addDoubt("a single pair has nothing to be compared with; " +
 			"add a third host or GPU, or set --min-busbw")
 	}
 }
 
-// listHealthyHosts lists the hosts on which every unit is healthy.
-func (r *Report) listHealthyHosts(healthy []bool) {
-	hasUnhealthyUnit := map[string]bool{}
-	slots := map[string]int{}
-	for index, unit := range r.evidence.Units {
-		slots[unit.Host] += unit.Slots
-		if !healthy[index] {
-			hasUnhealthyUnit[unit.Host] = true
+// judgeUndecided reports the ends that are neither good nor confirmed bad.
+func (r *Report) judgeUndecided(ends []int, isSuspect []bool) {
+	e := r.evidence
+	var ownIslands, withBadResults, untested []string
+	// example is one of their bad results, preferably one with wrong data.
+	var example Observation
+	for _, end := range ends {
+		bad := filter(e.pairsOf(end), func(o Observation) bool {
+			return e.bad(o) && !isSuspect[e.Ends[o.partnerOf(end)].Unit]
+		})
+		for _, o := range bad {
+			if o.failed() {
+				r.withhold(o.Ends...) // either end may have caused it
+			}
+			if !example.hasWrongData() {
+				example = o
+			}
+		}
+		switch {
+		case e.laneOf(end).mayBeOwnIsland(end) && !slices.ContainsFunc(bad, Observation.failed):
+			ownIslands = append(ownIslands, e.endName(end))
+		case bad != nil:
+			withBadResults = append(withBadResults, e.endName(end))
+		default:
+			untested = append(untested, e.endName(end))
 		}
 	}
-	for _, unit := range r.evidence.Units {
-		if slots[unit.Host] > 0 && !hasUnhealthyUnit[unit.Host] {
-			r.Healthy = append(r.Healthy, HealthyHost{Host: unit.Host, Slots: slots[unit.Host]})
-			delete(slots, unit.Host) // list each host once
-		}
+	if example.hasWrongData() {
+		r.addFinding("%s", e.describe(example))
+	}
+	list := func(names []string) string { return units.List(slices.Compact(names), maxListedUnits) }
+	if ownIslands != nil {
+		r.addDoubt("cannot judge %s: a slow host and a host on a switch or in an NVLink domain "+
+			"of its own would give the same results. Add a host from the same switch or domain",
+			list(ownIslands))
+	}
+	if withBadResults != nil {
+		r.addDoubt("cannot tell which of %s is at fault: "+
+			"there were too few tests with a healthy partner. One bad result was %s",
+			list(withBadResults), e.describe(example))
+	}
+	if untested != nil {
+		r.addDoubt("cannot judge %s: no healthy partner was available to test with", list(untested))
 	}
 }
 

@@ -1,0 +1,160 @@
+package diagnosis
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// This file infers the shape of a lane's fabric: its clusters, its islands and its congestion.
+
+// linkIsGood reports whether a link has more good results than slow ones on a quiet fabric.
+// A result that was slow beside many pairs proves nothing, since those may have been in its way.
+func (l *laneEvidence) linkIsGood(link *link) bool {
+	slowWhenQuiet := func(o Observation) bool {
+		return (o.lone() || o.Stage == Repeat) && o.succeeded() && l.bad(o)
+	}
+	return count(link.tries, l.good) > count(link.tries, slowWhenQuiet)
+}
+
+// findClusters groups the ends that good links connect, and decides whether the groups are islands.
+func (l *laneEvidence) findClusters() {
+	goodPartners := map[int][]int{}
+	for _, link := range l.links {
+		if l.linkIsGood(link) {
+			for _, end := range link.ends {
+				goodPartners[end] = append(goodPartners[end], link.partnerOf(end))
+			}
+		}
+	}
+	reached := map[int]bool{}
+	for _, first := range l.Lane.Ends {
+		l.ends[first].cluster = notCleared
+		if reached[first] || goodPartners[first] == nil {
+			continue
+		}
+		reached[first] = true
+		cluster := []int{first}
+		for next := 0; next < len(cluster); next++ {
+			for _, partner := range goodPartners[cluster[next]] {
+				if !reached[partner] {
+					reached[partner] = true
+					cluster = append(cluster, partner)
+				}
+			}
+		}
+		slices.Sort(cluster)
+		l.clusters = append(l.clusters, cluster)
+	}
+	slices.SortStableFunc(l.clusters, func(a, b []int) int { return len(b) - len(a) })
+	for index, cluster := range l.clusters {
+		for _, end := range cluster {
+			l.ends[end].cluster = index
+		}
+	}
+	l.findCrossings()
+}
+
+// findCrossings collects the results between clusters. Clusters that were never compared, as in a
+// few saved runs of separate pairs, are no islands. Neither are two with one slow link between them.
+func (l *laneEvidence) findCrossings() {
+	var crossings []Observation
+	slowLinks := 0
+	for _, link := range l.links {
+		a, b := l.ends[link.ends[0]].cluster, l.ends[link.ends[1]].cluster
+		if a == notCleared || b == notCleared || a == b {
+			continue
+		}
+		if succeeded := filter(link.tries, Observation.succeeded); succeeded != nil {
+			crossings = append(crossings, succeeded...)
+			slowLinks++
+		}
+	}
+	l.hasIslands = slowLinks >= 2
+	underFullLoad := func(o Observation) bool { return o.Stage == Screen && !o.lone() }
+	l.loadedCrossingSpeed = medianSpeed(filter(crossings, underFullLoad))
+	l.loneCrossingSpeed = medianSpeed(filter(crossings, Observation.lone))
+	l.crossingSpeed = cmp.Or(l.loneCrossingSpeed, medianSpeed(crossings))
+}
+
+// inOneIsland reports whether two ends are cleared, and no slow path is known to lie between them.
+func (l *laneEvidence) inOneIsland(ends [2]int) bool {
+	a, b := l.ends[ends[0]].cluster, l.ends[ends[1]].cluster
+	return a != notCleared && b != notCleared && (a == b || !l.hasIslands)
+}
+
+// findCongestion looks for rounds in which several pairs within islands were slow at once.
+// A host that is slow now and then spoils only one pair in a round.
+func (l *laneEvidence) findCongestion() {
+	slowByRound := map[int][]Observation{}
+	for _, link := range l.links {
+		// A link that is also slow alone is a bad link.
+		lone := filter(link.tries, Observation.lone)
+		if !l.inOneIsland(link.ends) || (lone != nil && !l.anyGood(lone)) {
+			continue
+		}
+		for _, o := range link.tries {
+			if o.PairsAtOnce > 1 && o.succeeded() && l.bad(o) {
+				slowByRound[o.Round] = append(slowByRound[o.Round], o)
+			}
+		}
+	}
+	for _, round := range slices.Sorted(maps.Keys(slowByRound)) {
+		slow := slowByRound[round]
+		// Among thousands of pairs, noise alone makes a few look a little slow.
+		const minShare = 0.1
+		common := len(slow) >= 2 && float64(len(slow)) >= minShare*float64(slow[0].PairsAtOnce)
+		if common || count(slow, l.clearlyBad) >= 2 {
+			l.congestion = append(l.congestion, slow...)
+		}
+	}
+}
+
+func (l *laneEvidence) congested() bool { return l.congestion != nil }
+
+// loadMatters reports whether pairs may slow each other down. It knows that earlier than congested
+// does: one pair that was slow beside others, and is good alone, is enough.
+func (l *laneEvidence) loadMatters() bool {
+	return l.congested() || slices.ContainsFunc(l.links, func(link *link) bool {
+		goodAlone := func(o Observation) bool { return o.lone() && l.good(o) }
+		slowUnderLoad := func(o Observation) bool {
+			return o.PairsAtOnce > 1 && o.succeeded() && l.clearlyBad(o)
+		}
+		return slices.ContainsFunc(link.tries, goodAlone) &&
+			slices.ContainsFunc(link.tries, slowUnderLoad)
+	})
+}
+
+// slowestPathSpeed returns the speed of a healthy pair on the worst path, under load.
+func (l *laneEvidence) slowestPathSpeed() float64 {
+	speed := l.level
+	if l.hasIslands {
+		speed = min(speed, cmp.Or(l.loadedCrossingSpeed, l.crossingSpeed))
+	}
+	if l.congested() {
+		speed = min(speed, medianSpeed(l.congestion))
+	}
+	return speed
+}
+
+// islandsFollowDomains reports whether each island is exactly one NVLink domain.
+func (l *laneEvidence) islandsFollowDomains() bool {
+	seen := map[string]bool{}
+	for _, cluster := range l.clusters {
+		domain := l.Fleet.Ends[cluster[0]].Domain
+		isElsewhere := func(end int) bool { return l.Fleet.Ends[end].Domain != domain }
+		if domain == "" || seen[domain] || slices.ContainsFunc(cluster, isElsewhere) {
+			return false
+		}
+		seen[domain] = true
+	}
+	return true
+}
+
+// aloneInDomain reports whether an end is the only one of its lane in its NVLink domain,
+// although other hosts do share domains.
+func (l *laneEvidence) aloneInDomain(end int) bool {
+	domain := l.Fleet.Ends[end].Domain
+	sharesIt := func(other int) bool { return other != end && l.Fleet.Ends[other].Domain == domain }
+	return domain != "" && !slices.ContainsFunc(l.Lane.Ends, sharesIt) && l.hasSharedDomain()
+}

@@ -1,0 +1,170 @@
+package diagnosis
+
+import (
+	"cmp"
+	"slices"
+)
+
+// This file plans the rounds that find out which ends belong to one island.
+//
+// A piece is a cluster or an uncleared end. Each piece is tried with the clusters that it is most
+// likely to belong to: those nearest in the order of hosts, and the largest ones. That finds up to
+// largestTried islands in any order, and any number of islands if the order of hosts follows them.
+const (
+	largestTried = 8
+	nearestTried = 2 // on each side
+	// leftoversTried is how many other uncleared ends each uncleared end is tried with.
+	leftoversTried = 12
+)
+
+// piece returns the number of an end's piece. Clusters have their own index.
+func (l *laneEvidence) piece(end int) int {
+	if l.isCleared(end) {
+		return l.ends[end].cluster
+	}
+	return len(l.clusters) + end
+}
+
+// separation returns how well the bad results show that two pieces are apart. 1 is enough.
+func (l *laneEvidence) separation(loadMatters bool) map[[2]int]float64 {
+	shown := map[[2]int]float64{}
+	for _, link := range l.links {
+		a, b := l.piece(link.ends[0]), l.piece(link.ends[1])
+		for _, o := range link.tries {
+			weight := 0.5
+			switch {
+			case o.failed():
+			case loadMatters && o.Stage == Screen && !o.lone():
+				weight = 0
+			case loadMatters && !o.lone():
+				weight = 0.25
+			case l.hasIslands && l.isCleared(link.ends[0]) != l.isCleared(link.ends[1]) &&
+				o.BusBW < (1+l.Threshold)*l.crossingSpeed:
+				weight = 1 // it is just what any host gets with a foreign island
+			}
+			shown[[2]int{min(a, b), max(a, b)}] += weight
+		}
+	}
+	return shown
+}
+
+// likelyClusters returns the clusters that an end's piece may belong to, the likeliest first.
+// place is the end's place in the lane.
+func (l *laneEvidence) likelyClusters(place int) (likely []int) {
+	ends := l.Lane.Ends
+	own := l.piece(ends[place])
+	isNew := func(cluster int) bool {
+		return cluster != notCleared && cluster != own && !slices.Contains(likely, cluster)
+	}
+	const farthest = 64
+	for _, direction := range []int{-1, 1} {
+		wanted := len(likely) + nearestTried
+		for step := 1; step <= farthest && len(likely) < wanted; step++ {
+			other := place + direction*step
+			if other >= 0 && other < len(ends) && isNew(l.ends[ends[other]].cluster) {
+				likely = append(likely, l.ends[ends[other]].cluster)
+			}
+		}
+	}
+	for cluster := range min(len(l.clusters), largestTried) {
+		if isNew(cluster) {
+			likely = append(likely, cluster)
+		}
+	}
+	return likely
+}
+
+// joinRounds returns the number of rounds over which a pass of this stage is spread.
+func joinRounds(loadMatters bool) int {
+	if loadMatters {
+		return quietRounds
+	}
+	return 1
+}
+
+// joinClustersPass compares the clusters with each other. That comes first, since it leaves fewer
+// clusters for the uncleared ends to be compared with.
+func (s *scanner) joinClustersPass(lane *laneEvidence) pass {
+	return s.joinPass(lane, lane.isCleared)
+}
+
+func (s *scanner) joinUnclearedPass(lane *laneEvidence) pass {
+	return s.joinPass(lane, func(end int) bool { return !lane.isCleared(end) })
+}
+
+// joinPass tries each chosen piece with the likely cluster that it has been compared with least.
+func (s *scanner) joinPass(lane *laneEvidence, chosen func(end int) bool) pass {
+	loadMatters := lane.loadMatters()
+	separation := lane.separation(loadMatters)
+	shown := func(piece, cluster int) float64 {
+		return separation[[2]int{min(piece, cluster), max(piece, cluster)}]
+	}
+	// One end of each piece stands for it, a different one in each pass.
+	untried := map[int][]int{}
+	var ends []int
+	planned := map[int]bool{}
+	for _, place := range s.random.Perm(len(lane.Lane.Ends)) {
+		end := lane.Lane.Ends[place]
+		piece := lane.piece(end)
+		if planned[piece] || !chosen(end) || lane.badAlone(lane.Fleet.Ends[end].Unit) {
+			continue
+		}
+		planned[piece] = true
+		clusters := filter(lane.likelyClusters(place), func(c int) bool { return shown(piece, c) < 1 })
+		slices.SortStableFunc(clusters, func(a, b int) int {
+			return cmp.Compare(shown(piece, a), shown(piece, b))
+		})
+		if clusters != nil {
+			untried[end] = clusters
+			ends = append(ends, end)
+		}
+	}
+	anyone := func(int) bool { return true }
+	return s.spread(ends, joinRounds(loadMatters), func(end int, busy map[int]bool) (int, bool) {
+		for _, cluster := range untried[end] {
+			if partner, found := s.pickPartner(end, lane.clusters[cluster], busy, anyone); found {
+				return partner, true
+			}
+		}
+		return 0, false
+	})
+}
+
+// leftoverPass pairs uncleared ends with each other. They may be an island that is still unknown.
+func (s *scanner) leftoverPass(lane *laneEvidence) pass {
+	uncleared := func(end int) bool { return !lane.isCleared(end) }
+	return s.pairAmong(lane, uncleared, leftoversTried)
+}
+
+// homelessPass does the same for just the ends that belong to no known island.
+// Where many hosts are slow, these would otherwise seldom meet.
+func (s *scanner) homelessPass(lane *laneEvidence) pass {
+	homeless := func(end int) bool {
+		return lane.hasIslands && !lane.isCleared(end) && !lane.fasterThanCrossing(end)
+	}
+	return s.pairAmong(lane, homeless, 2*leftoversTried)
+}
+
+// pairAmong pairs the chosen ends with each other, until each has met the wanted number of them.
+func (s *scanner) pairAmong(lane *laneEvidence, chosen func(end int) bool, wanted int) pass {
+	leftovers := filter(lane.pairable(), chosen)
+	ends := filter(leftovers, func(end int) bool {
+		met := count(lane.ends[end].links, func(link *link) bool {
+			_, isLeftover := slices.BinarySearch(leftovers, link.partnerOf(end))
+			return isLeftover
+		})
+		return met < min(len(leftovers)-1, wanted)
+	})
+	rounds := joinRounds(lane.loadMatters())
+	return s.spread(ends, rounds, func(end int, busy map[int]bool) (int, bool) {
+		unmet := func(other int) bool { return s.triesBetween(end, other) == 0 }
+		// Neighbours come first, since they are the most likely to share a switch.
+		place, _ := slices.BinarySearch(leftovers, end)
+		reach := wanted / 3
+		near := leftovers[max(0, place-reach):min(len(leftovers), place+reach+1)]
+		if partner, found := s.pickPartner(end, near, busy, unmet); found {
+			return partner, true
+		}
+		return s.pickPartner(end, leftovers, busy, unmet)
+	})
+}
