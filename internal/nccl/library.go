@@ -20,6 +20,7 @@ import (
 	"strings"
 	"unsafe"
 
+	"ncclbench/internal/base/exit"
 	"ncclbench/internal/base/ncclversion"
 	"ncclbench/internal/job/launcher"
 	"ncclbench/internal/native"
@@ -116,14 +117,15 @@ func (l *Library) call(name string, args ...uintptr) error {
 func (l *Library) failure(function string, code int32) error {
 	text := native.Address(l.native.Func("ncclGetErrorString").Call(uintptr(code))).CString()
 	last := native.Address(l.native.Func("ncclGetLastError").Call(0)).CString()
-	if last == "" {
-		return fmt.Errorf("%s failed: %s", function, text)
+	message := fmt.Sprintf("%s failed: %s", function, text)
+	if last != "" {
+		message += ". NCCL's last error: " + last
 	}
 	// NCCL gives CUDA's error only as text.
 	if strings.Contains(last, "invalid device ordinal") {
-		last += "\n" + hiddenGPUAdvice
+		message += "\n" + hiddenGPUAdvice
 	}
-	return fmt.Errorf("%s failed: %s. NCCL's last error: %s", function, text, last)
+	return &exit.Error{Code: exit.Machine, Message: message, FromNCCL: true}
 }
 
 const hiddenGPUAdvice = "NCCL tried to reach another GPU of this host, " +

@@ -42,6 +42,8 @@ type Run struct {
 	WrongData string `json:"wrong_data,omitempty"`
 	// CutShort is set if a timeout, an error or a signal ended the run after wrong data was seen.
 	CutShort bool `json:"cut_short,omitempty"`
+	// NCCLError is set if an error from NCCL ended the run.
+	NCCLError bool `json:"nccl_error,omitempty"`
 	// Verified counts all the checks of the launch, even for rows that are not in Results.
 	Verified Verified `json:"verified,omitzero"`
 	Backend  string   `json:"backend"`
@@ -170,6 +172,7 @@ func (r *Run) End(err error) error {
 	code := exit.CodeOf(err)
 	endedEarly := code != exit.OK && code != exit.BadVerdict
 	r.CutShort = r.WrongData != "" && endedEarly
+	r.NCCLError = err != nil && exit.From(err).FromNCCL
 
 	err = exit.LeadWithWrongData(r.WrongData, err)
 	r.ExitCode = exit.CodeOf(err)

@@ -10,6 +10,13 @@ type View interface {
 	End(run *Run) error
 }
 
+// A FailureView is a view whose readers never see the exit code. So it must also show a failure
+// that End cannot: one that comes after End, or one that a process without the rows reports.
+type FailureView interface {
+	// ShowFailure prints that the run failed, unless it passed or the view has already said so.
+	ShowFailure(run *Run) error
+}
+
 // AtEnd is a view that shows nothing until the run has ended.
 type AtEnd func(*Run) error
 

@@ -38,6 +38,8 @@ type Error struct {
 	Message string `json:"message,omitempty"`
 	// WrongData is set if the message starts with a description of wrong data.
 	WrongData bool `json:"wrong_data,omitempty"`
+	// FromNCCL is set if NCCL reported the error.
+	FromNCCL bool `json:"from_nccl,omitempty"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -178,6 +178,7 @@ func (d *draft) setStatus() {
 			"the average bus bandwidth is below NCCL_TESTS_MIN_BW"))
 	case d.failure != nil:
 		_ = d.End(d.failure)
+		d.CutShort = d.ExitCode == exit.BadVerdict && !d.hasFooter
 	case len(d.Results) == 0:
 		_ = d.End(errors.New("the run ends before its first row"))
 	case !d.hasFooter:

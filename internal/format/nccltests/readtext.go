@@ -174,6 +174,9 @@ func (r *logReader) readRow(lineNumber int, words []string) {
 // failureCode reports whether a line is one that nccl-tests prints when it gives up.
 // If so, it returns the exit code that ncclbench uses for that kind of failure.
 func failureCode(line string) (code exit.Code, isFailure bool) {
+	if code := ownFailureCode(line); code != exit.OK {
+		return code, true
+	}
 	switch {
 	case strings.Contains(line, "Test NCCL failure"),
 		strings.Contains(line, "Test CUDA failure"),

@@ -23,6 +23,8 @@ type TextWriter struct {
 	w      io.Writer
 	buffer bytes.Buffer
 
+	failurePrinted bool
+
 	// These fields describe the current section, for its footer.
 	collective string
 	mean       *result.MeanBusBW
@@ -48,11 +50,13 @@ func (t *TextWriter) Rows(run *result.Run, rows []result.Row) error {
 	return t.flush()
 }
 
-// End prints the footer.
+// End prints the failure line, if the run failed, and the footer. The failure line comes first,
+// because a failure after a good footer is read as the failure of the next launch.
 func (t *TextWriter) End(run *result.Run) error {
 	if t.collective == "" && run.Method.Threads > 0 {
 		t.header(run, "collective")
 	}
+	t.printFailure(run)
 	t.footer(run, hasAllRows(run))
 	return t.flush()
 }

@@ -92,10 +92,19 @@ func (r *Recorder) SetTarget(target Target) {
 }
 
 // Amend writes the true ending into rank 0's last checkpoint, if this host can see the file.
-// It returns the error to show to the user.
+// It also shows the failure in the views that need it. It returns the error to show to the user.
 func (r *Recorder) Amend(ending error) error {
-	wrongData := r.Snapshot().WrongData
-	f := r.file
+	run := r.Snapshot()
+	shown := r.file.amend(run.WrongData, ending)
+	_ = run.End(shown) // sets the status; shown already starts with any wrong data
+	r.viewMutex.Lock()
+	defer r.viewMutex.Unlock()
+	r.showFailure(run)
+	return shown
+}
+
+// amend saves the ending in the last checkpoint, and returns the error to show to the user.
+func (f *file) amend(wrongData string, ending error) error {
 	f.Lock()
 	defer f.Unlock()
 	saved := f.readCheckpoint()

@@ -162,15 +162,27 @@ func (r *Recorder) Conclude(ending error) error {
 	r.viewMutex.Lock()
 	defer r.viewMutex.Unlock()
 	if r.viewsEnded {
+		r.showFailure(run)
 		return shown
 	}
 	r.viewsEnded = true
 	err = r.show(run, func(view result.View) error { return view.End(run) })
 	if err != nil && exit.CodeOf(ending) != exit.Machine {
 		// If this save fails too, a second write error would tell the user nothing new.
-		_, shown, _ = r.end(addWriteError(ending, err))
+		run, shown, _ = r.end(addWriteError(ending, err))
+		r.showFailure(run)
 	}
 	return shown
+}
+
+// showFailure passes a failure to the views that must show it even without a call to End.
+// The caller must have locked viewMutex.
+func (r *Recorder) showFailure(run *result.Run) {
+	for _, view := range r.views {
+		if view, ok := view.(result.FailureView); ok {
+			_ = view.ShowFailure(run) // the failure itself matters more than a failed write
+		}
+	}
 }
 
 // end saves the result with an ending. shown is that ending as the user must see it, and err is any
