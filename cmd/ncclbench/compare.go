@@ -85,6 +85,7 @@ func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	f.options.Unread = f.skipped
 	comparison, err := compare.Launches(baseline, candidate, f.options)
 	if err != nil {
 		return err

@@ -16,6 +16,8 @@ import (
 type launchReader struct {
 	collectiveName string
 	skipSamples    bool
+	// skipped has the entries of folders that the last call of read skipped.
+	skipped []string
 }
 
 func (r *launchReader) addCollectiveFlag(flags section) {
@@ -25,9 +27,11 @@ func (r *launchReader) addCollectiveFlag(flags section) {
 }
 
 func (r *launchReader) read(paths ...string) ([]result.Launch, error) {
+	r.skipped = nil
 	options := load.Options{
 		SkipSamples: r.skipSamples,
 		Skipped: func(path string) {
+			r.skipped = append(r.skipped, path)
 			warnAbout(path, "skipped, because it is not a result file")
 		},
 	}

@@ -1,9 +1,6 @@
 package compare
 
 import (
-	"cmp"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"ncclbench/internal/base/exit"
@@ -11,47 +8,6 @@ import (
 	"ncclbench/internal/collective"
 	"ncclbench/internal/result"
 )
-
-// identity is equal for two copies of one launch.
-type identity struct {
-	name    string
-	timeSum float64
-}
-
-func identify(launch result.Launch) identity {
-	// On an error the path is empty, and the sum of the times still tells launches apart.
-	path, _ := filepath.Abs(launch.Source)
-	id := identity{name: cmp.Or(launch.ID, path)}
-	for i := range launch.Results {
-		id.timeSum += launch.Results[i].Time
-	}
-	return id
-}
-
-// withoutCopies keeps one copy of each launch, because copies would make the noise look smaller.
-// It also drops the launches that are among candidates, unless that would drop them all.
-func (c *Comparison) withoutCopies(launches, candidates []result.Launch) []result.Launch {
-	seen := map[identity]string{}
-	for _, launch := range candidates {
-		seen[identify(launch)] = "the candidate " + launch.Source
-	}
-	isNew := func(launch result.Launch) bool { return seen[identify(launch)] == "" }
-	if !slices.ContainsFunc(launches, isNew) {
-		c.notef("every baseline launch is also a candidate launch")
-		clear(seen)
-	}
-	var kept []result.Launch
-	for _, launch := range launches {
-		id := identify(launch)
-		if seen[id] != "" {
-			c.notef("%s is left out: it is the same launch as %s", launch.Source, seen[id])
-			continue
-		}
-		seen[id] = launch.Source
-		kept = append(kept, launch)
-	}
-	return kept
-}
 
 // usableBaseline drops the launches whose times do not represent a healthy machine. It keeps a
 // launch that was only cut short, because the rows that it has were measured normally.
@@ -109,51 +65,6 @@ func (c *Comparison) checkCandidate(needChecks bool) {
 			"run it with -c 1, or judge speed alone with --allow %s",
 			units.List(unchecked, 3), allowUnchecked)
 	}
-}
-
-// checkCoverage returns the cases that both sides measured, and reports the other cases.
-func (c *Comparison) checkCoverage(cases []*caseReadings) (shared []*caseReadings) {
-	var missing, added []string
-	anyUnnamed := false
-	for _, m := range cases {
-		if m.Collective == result.UnknownCollective {
-			anyUnnamed = true
-		}
-		switch {
-		case len(m.times[baselineSide]) == 0:
-			added = append(added, m.String())
-		case len(m.times[candidateSide]) == 0:
-			missing = append(missing, m.String())
-		default:
-			shared = append(shared, m)
-		}
-	}
-	if anyUnnamed {
-		c.notef("some logs do not name their collective, so they are assumed to have " +
-			"the same one; name it with --collective")
-	}
-	switch {
-	case len(shared) == 0:
-		c.problemf(Inconclusive, "the baseline and the candidate share no case: "+
-			"the baseline starts with %s; "+
-			"run the candidate with the baseline's collectives and sizes", missing[0])
-	case len(missing) > 0:
-		c.problemf(Inconclusive, "the candidate lacks %s of the baseline (%s); "+
-			"run it with the baseline's collectives and sizes",
-			units.Count(len(missing), "case"), firstAndLast(missing))
-	}
-	if len(added) > 0 {
-		c.notef("the baseline lacks %s of the candidate (%s); only shared cases were judged",
-			units.Count(len(added), "case"), firstAndLast(added))
-	}
-	return shared
-}
-
-func firstAndLast(names []string) string {
-	if len(names) == 1 {
-		return names[0]
-	}
-	return "from " + names[0] + " to " + names[len(names)-1]
 }
 
 // ending describes how a launch ended.

@@ -84,8 +84,15 @@ func Launches(baseline, candidate []result.Launch, options Options) (*Comparison
 		Problems:         []Problem{},
 		Findings:         []Finding{},
 	}
-	candidate = c.withoutCopies(candidate, nil)
-	baseline = c.usableBaseline(c.withoutCopies(baseline, candidate))
+	sides, err := c.withoutCopies([2][]result.Launch{baseline, candidate})
+	if err != nil {
+		return nil, err
+	}
+	baseline = c.usableBaseline(sides[baselineSide])
+	candidate = sides[candidateSide]
+	if err := refuseUnnamedRuns(slices.Concat(baseline, candidate)); err != nil {
+		return nil, err
+	}
 	if len(baseline) == 0 {
 		lastNote := c.Notes[len(c.Notes)-1]
 		return nil, exit.Usagef("no baseline launch can be used: %s", console.Printable(lastNote))
@@ -96,9 +103,11 @@ func Launches(baseline, candidate []result.Launch, options Options) (*Comparison
 		return nil, err
 	}
 	c.checkCandidate(!allows(options.Allow, allowUnchecked))
+	c.checkUnread(options.Unread)
 	cases := gather(baseline, candidate)
 	cases = c.checkCoverage(cases)
 	c.Cases = len(cases)
+	c.checkLongStalls(cases, options.Threshold)
 	c.judge(cases, options.Threshold)
 	c.conclude()
 	return c, nil

@@ -258,8 +258,8 @@ func TestALaunchIsOneObservation(t *testing.T) {
 	c = mustCompare(t, slices.Repeat(base[:1], 5), slow)
 	expect(t, "copies", c, Inconclusive, "same launch as")
 
-	c = mustCompare(t, slices.Concat(base, slow), slow)
-	expect(t, "the candidate among the baseline", c, Regression, "same launch as the candidate")
+	expectRefusal(t, slices.Concat(base, slow), slow, "same launch as the candidate")
+	expectRefusal(t, base, base, "same launch as the candidate")
 
 	pieces := steady("base", 4)
 	for i := range pieces {

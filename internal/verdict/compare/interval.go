@@ -44,9 +44,9 @@ func (t *tester) maxMargin(change *interval, bytes int64) float64 {
 	return maxStandardErrors * typicalError
 }
 
-// isLarge reports whether the slowdown is at least largeSlowdown.
+// isLarge reports whether the slowdown is at least grossSlowdown.
 func (i *interval) isLarge() bool {
-	return i.lower() >= math.Log1p(largeSlowdown)-roundingTolerance
+	return i.lower() >= math.Log1p(grossSlowdown)-roundingTolerance
 }
 
 // isSignificant reports whether the slowdown is both over the threshold and beyond the noise.

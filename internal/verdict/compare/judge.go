@@ -17,14 +17,17 @@ const (
 	// enoughLaunches is the smallest number of launches that shows the noise between launches.
 	// It is also the smallest number in which the others outvote one outlier.
 	enoughLaunches = 3
-	// A band that is slower by largeSlowdown is a regression even if the noise is unknown.
-	largeSlowdown = 0.25
+	// A band that is slower by grossSlowdown is a regression even if the noise is unknown.
+	grossSlowdown = 0.25
 	// A single size that is slower by neverPassSlowdown does not pass, whatever the noise.
 	neverPassSlowdown = 1.0
+	// A candidate launch with a row that is slower by longStallFactor does not pass. It is half of
+	// ten, so that noise cannot hide a tenfold stall.
+	longStallFactor = 5
 
 	// maxStandardErrors limits the margin of a band, in typical standard errors.
 	maxStandardErrors = 12
-	// maxStandardErrorsIfLarge is the limit for a band that is slower by largeSlowdown.
+	// maxStandardErrorsIfLarge is the limit for a band that is slower by grossSlowdown.
 	maxStandardErrorsIfLarge = 8
 
 	// A slowdown that only a few readings show may be just another outlier. To be a regression,
