@@ -215,8 +215,12 @@ func TestOutputIsNeverLostSilently(t *testing.T) {
 	saved := filepath.Join(t.TempDir(), "result.json")
 	must(t, os.WriteFile(saved, []byte("yesterday's"), 0o644))
 	launch{args: sweep + "--expect-ranks 2 --save " + saved}.run(t).exits(1)
-	if text, _ := os.ReadFile(saved); string(text) != "yesterday's" {
-		t.Errorf("a run that measured nothing replaced the file with %s", text)
+	earlier := filepath.Join(filepath.Dir(saved), ".result.json.earlier")
+	if text, _ := os.ReadFile(earlier); string(text) != "yesterday's" {
+		t.Errorf("a run that measured nothing kept %q of the earlier file", text)
+	}
+	if run, err := readResult(saved); err != nil || run.Status != result.Failed {
+		t.Errorf("a run that measured nothing saved %+v, %v", run, err)
 	}
 	launch{args: sweep + "--save /dev/full"}.run(t).complains(3, "no space left")
 

@@ -22,6 +22,13 @@ func (p *process) claimOutputs() (err error) {
 	if alreadyClaimed {
 		return nil
 	}
+	// The record comes first, so that it can tell of a failure to claim the other files.
+	if !isStandardOutput(p.Save) {
+		p.target, err = p.recorder.Claim(p.Command)
+		if err != nil {
+			return err
+		}
+	}
 	if slices.ContainsFunc(append(p.Outputs, p.Save), isStandardOutput) {
 		return exit.Usagef("a file cannot be written to standard output. " +
 			"Name a real file, or use --format to choose what standard output shows")
@@ -31,8 +38,15 @@ func (p *process) claimOutputs() (err error) {
 			return exit.Usagef("%v", err)
 		}
 	}
-	p.target, err = p.recorder.Claim(p.Command)
-	return err
+	return nil
+}
+
+// claimEarly saves the first record before the libraries load and the processes connect, because a
+// launch may be killed during those steps. The launcher's rank 0 nearly always becomes rank 0.
+func (p *process) claimEarly() {
+	if p.launcher.Rank == 0 && !isStandardOutput(p.Save) {
+		_, _ = p.recorder.Claim(p.Command) // claimOutputs tries again, and reports the error
+	}
 }
 
 // firstGPUFromEnvironment returns the value of NCCL_TESTS_DEVICE, or nil if it is not set.

@@ -124,11 +124,13 @@ func Run(options Options, work func(*Rank) error) error {
 		}
 		return work(rank)
 	})
+	p.recorder.Withdraw(code)
 	return exit.Silently(code)
 }
 
 // prepare loads the libraries, and returns the number of ranks in this process.
 func (p *process) prepare() (threads int, err error) {
+	p.claimEarly()
 	if err := p.load(); err != nil {
 		return max(1, p.Threads), err
 	}

@@ -57,10 +57,7 @@ func withTempFile(path string, use func(*renameio.PendingFile) error) error {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return writeError(path, errors.New("it is a folder"))
 	}
-	target := path
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		target = resolved // keep a symbolic link, and replace the file that it points to
-	}
+	target := followLinks(path) // keep a symbolic link, and replace the file that it points to
 	file, err := renameio.NewPendingFile(target,
 		renameio.WithTempDir(filepath.Dir(target)),
 		renameio.WithPermissions(0o666),

@@ -3,11 +3,8 @@ package record
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -45,43 +42,11 @@ type file struct {
 	sync.Mutex
 	Target
 	document Document
-	// claimed is set once this process has checked that it can write the file.
-	claimed bool
+	// claim is nil until this process has saved the first record.
+	claim *claim
 	// finished is set by the final save. No checkpoint may follow it.
 	finished       bool
 	nextCheckpoint time.Time
-}
-
-// Claim checks now that the file can be written later. It is called on rank 0.
-// If the path is a folder, Claim chooses a new file name in it, which starts with label.
-func (r *Recorder) Claim(label string) (Target, error) {
-	run := r.Snapshot()
-	f := r.file
-	f.Lock()
-	defer f.Unlock()
-	f.ID = run.ID
-	if f.Path == "" {
-		return f.Target, nil
-	}
-	if namesFolder(f.Path) {
-		if err := os.MkdirAll(f.Path, 0o777); err != nil {
-			return Target{}, exit.Usagef("--save: %v", err)
-		}
-		started := run.Started.UTC().Format("20060102-150405")
-		f.Path = filepath.Join(f.Path, fmt.Sprintf("%s-%s-%s.json", label, started, run.ID))
-	}
-	if err := outfile.Probe(f.Path); err != nil {
-		return Target{}, exit.Usagef("--save: %v.\nChoose a path that rank 0's host can write", err)
-	}
-	f.claimed = true
-	return f.Target, nil
-}
-
-// namesFolder reports whether a path is an existing folder, or ends in a slash.
-func namesFolder(path string) bool {
-	info, err := os.Stat(path)
-	isFolder := err == nil && info.IsDir()
-	return isFolder || strings.HasSuffix(path, "/")
 }
 
 // SetTarget tells this process where rank 0 saves, in case it has to report in place of rank 0.
@@ -139,11 +104,12 @@ func (f *file) checkpoint(run *result.Run, urgent bool) error {
 	f.Lock()
 	defer f.Unlock()
 	tooSoon := !urgent && time.Now().Before(f.nextCheckpoint)
-	if f.finished || tooSoon || outfile.IsStream(f.Path) {
+	if f.claim == nil || f.finished || tooSoon || outfile.IsStream(f.Path) {
 		return nil
 	}
 	started := time.Now()
-	err := f.write(run)
+	write, _ := f.content(run)
+	err := outfile.Write(f.Path, write)
 	f.nextCheckpoint = time.Now().Add(max(checkpointGap, checkpointShare*time.Since(started)))
 	return err
 }
@@ -153,25 +119,19 @@ func (f *file) finish(run *result.Run) error {
 	f.Lock()
 	defer f.Unlock()
 	f.finished = true
-	return f.write(run)
+	if f.claim == nil {
+		return nil
+	}
+	write, measured := f.content(run)
+	err := outfile.Write(f.Path, write)
+	f.claim.settle(err == nil && measured && run.Finished())
+	return err
 }
 
-// write saves the run, but never replaces an existing file with a run that measured nothing.
-// The caller must have locked f.
-func (f *file) write(run *result.Run) error {
-	if !f.claimed {
-		return nil
-	}
-	write := run.Write
-	measured := len(run.Results) > 0
+// content returns the function that writes the file, and whether the file has any measurement.
+func (f *file) content(run *result.Run) (write func(io.Writer) error, measured bool) {
 	if f.document != nil {
-		write, measured = f.document(run)
+		return f.document(run)
 	}
-	_, err := os.Lstat(f.Path)
-	exists := err == nil
-	isEmpty := !measured && run.WrongData == ""
-	if exists && isEmpty && !outfile.IsStream(f.Path) {
-		return nil
-	}
-	return outfile.Write(f.Path, write)
+	return run.Write, len(run.Results) > 0
 }

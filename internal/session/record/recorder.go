@@ -6,6 +6,7 @@
 // result. The ending is the error that the launch ended with, or nil for success.
 //
 // Every process has a Recorder, but only rank 0 adds rows and claims (reserves) the file.
+// The claim saves the first checkpoint, and keeps any earlier file under a hidden name.
 // If the process of rank 0 dies, another process reports the ending. That process uses Amend to
 // write the ending into the last checkpoint, if its host can see the file.
 package record
