@@ -119,7 +119,7 @@ func addSamplingFlags(flags section, request *plan.Request) {
 	method := &request.Method
 	flags.add("duration", "", positiveDuration.into(&request.Duration),
 		"run a soak test: repeat the sweep for this long, as in 10m, check every timed batch, "+
-			"and report drift and stalls")
+			"report stalls, and fail if it ends 25% slower than it began")
 	flags.add("precision", "", percent.into(&method.Precision),
 		"time more batches until the uncertainty of a row's median is at most "+
 			"this percentage (default 2%)")

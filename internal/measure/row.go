@@ -2,7 +2,6 @@ package measure
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
 	"gonum.org/v1/gonum/stat"
@@ -22,9 +21,9 @@ func (t *taskState) row(g int, summaries []summary) result.Row {
 		Case:       result.Case{Series: t.Name(), Placement: t.Placement(), Bytes: shape.Bytes},
 		Ranks:      len(group.Ranks),
 		Count:      shape.Count,
-		Time:       roundDigits(times.Median),
-		Mean:       roundDigits(times.Mean),
-		Worst:      roundDigits(times.Max),
+		Time:       stats.RoundDigits(times.Median),
+		Mean:       stats.RoundDigits(times.Mean),
+		Worst:      stats.RoundDigits(times.Max),
 		Iterations: t.iterations,
 		Stop:       t.stop,
 		Check:      result.Unchecked,
@@ -35,13 +34,13 @@ func (t *taskState) row(g int, summaries []summary) result.Row {
 		row.Samples = append(row.Samples, float32(sample))
 	}
 	if len(row.Samples) > 1 {
-		row.Low = roundDigits(times.Low)
-		row.High = roundDigits(times.High)
+		row.Low = stats.RoundDigits(times.Low)
+		row.High = stats.RoundDigits(times.High)
 	}
 	if !t.DoesNothing(shape) {
 		alg, bus := shape.Bandwidth(row.Time)
-		row.AlgBW = new(roundDigits(alg))
-		row.BusBW = new(roundDigits(bus))
+		row.AlgBW = new(stats.RoundDigits(alg))
+		row.BusBW = new(stats.RoundDigits(bus))
 	}
 	if m.Checks > 0 && t.Checkable() {
 		row.Check = result.Correct
@@ -53,7 +52,7 @@ func (t *taskState) row(g int, summaries []summary) result.Row {
 		row.Check = result.Wrong
 	}
 	if m.CPUTime {
-		row.CPUTime = roundDigits(stats.Median(t.cpuTimes[g]))
+		row.CPUTime = stats.RoundDigits(stats.Median(t.cpuTimes[g]))
 	}
 	if m.Timestamps {
 		row.Finished = time.Now().Truncate(time.Second)
@@ -76,7 +75,7 @@ func (t *taskState) row(g int, summaries []summary) result.Row {
 		}
 		iterationTimes = append(iterationTimes, s.extras.IterationTimes)
 	}
-	row.FirstCall = roundDigits(row.FirstCall)
+	row.FirstCall = stats.RoundDigits(row.FirstCall)
 	if m.Tail {
 		row.Tail = tail(iterationTimes, m.TailSkip)
 	}
@@ -102,7 +101,7 @@ func tail(rankTimes [][]float32, skip int) *result.Tail {
 	slowest := result.SlowestOfEach(rankTimes)
 	var sorted []float64
 	for _, took := range slowest[skip:] {
-		sorted = append(sorted, roundDigits(float64(took)))
+		sorted = append(sorted, stats.RoundDigits(float64(took)))
 	}
 	slices.Sort(sorted)
 	mean, stdev := stat.PopMeanStdDev(sorted, nil)
@@ -112,16 +111,9 @@ func tail(rankTimes [][]float32, skip int) *result.Tail {
 		P95:       stats.Percentile(sorted, 95),
 		P99:       stats.Percentile(sorted, 99),
 		Max:       sorted[len(sorted)-1],
-		Mean:      roundDigits(mean),
-		Stdev:     roundDigits(stdev),
+		Mean:      stats.RoundDigits(mean),
+		Stdev:     stats.RoundDigits(stdev),
 		Times:     slowest,
 		RankTimes: rankTimes,
 	}
-}
-
-// roundDigits keeps seven significant digits, so that files stay small. The clock gives no more.
-func roundDigits(value float64) float64 {
-	text := strconv.FormatFloat(value, 'e', 6, 64)
-	rounded, _ := strconv.ParseFloat(text, 64) // FormatFloat's output always parses
-	return rounded
 }

@@ -24,6 +24,9 @@ type Row struct {
 	Ranks int   `json:"ranks,omitempty"`
 	Count int64 `json:"count"`
 	Cycle int   `json:"cycle"`
+	// Cycles is set in a row that covers several cycles of a soak. Samples then has the case's time
+	// in each interval, and Time is their median. Mean and Worst cover the batches of all cycles.
+	Cycles int `json:"cycles,omitempty"`
 
 	Time float64 `json:"time_us"`
 	// AlgBW and BusBW are in 10^9 bytes a second, and nil for an operation that did nothing.

@@ -1,6 +1,9 @@
 package result
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Soak summarises the cycles of a --duration run. Times are relative to the first cycle.
 type Soak struct {
@@ -8,6 +11,8 @@ type Soak struct {
 	Intervals []Interval `json:"intervals"`
 	// DriftPercent is how much slower the last interval was than the first.
 	DriftPercent float64 `json:"drift_percent"`
+	// Slowdown is set if the soak failed because it ended slower than it began.
+	Slowdown *Slowdown `json:"slowdown,omitempty"`
 	// Worst is the index of the slowest interval.
 	Worst int `json:"worst_interval"`
 	// StallCount and StallSeconds cover every stall.
@@ -15,6 +20,19 @@ type Soak struct {
 	StallCount   int     `json:"stall_count"`
 	StallSeconds float64 `json:"stall_s"`
 	Stalls       []Stall `json:"stalls,omitempty"`
+}
+
+// Slowdown says how much slower a soak ended than it began.
+type Slowdown struct {
+	// What names the series, or the size of a series, that slowed down the most.
+	What    string  `json:"what"`
+	Percent float64 `json:"percent"`
+}
+
+// String describes the slowdown in a sentence, without a full stop.
+func (s *Slowdown) String() string {
+	return fmt.Sprintf("the soak ended slower than it began: %s took %.0f%% longer",
+		s.What, s.Percent)
 }
 
 // Stall is a call or a batch that took far longer than those around it.
@@ -36,4 +54,7 @@ type Interval struct {
 	// WorstCase names the case that slowed down the most.
 	WorstCase          string  `json:"worst_case"`
 	WorstChangePercent float64 `json:"worst_change_percent"`
+	// StallCount and StallSeconds cover every stall in the interval.
+	StallCount   int     `json:"stall_count,omitempty"`
+	StallSeconds float64 `json:"stall_s,omitempty"`
 }

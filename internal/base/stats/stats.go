@@ -7,6 +7,7 @@ package stats
 import (
 	"math"
 	"slices"
+	"strconv"
 
 	"gonum.org/v1/gonum/stat"
 )
@@ -44,4 +45,11 @@ func Median(sample []float64) float64 { return Summarize(sample).Median }
 // Percentile returns the nearest-rank percentile of a sorted sample.
 func Percentile(sorted []float64, percent int) float64 {
 	return sorted[max(0, (len(sorted)*percent+99)/100-1)]
+}
+
+// RoundDigits keeps seven significant digits, so that files stay small. The clock gives no more.
+func RoundDigits(value float64) float64 {
+	text := strconv.FormatFloat(value, 'e', 6, 64)
+	rounded, _ := strconv.ParseFloat(text, 64) // FormatFloat's output always parses
+	return rounded
 }

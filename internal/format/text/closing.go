@@ -128,6 +128,9 @@ func soakLines(soak *result.Soak) []string {
 			worst.StartSeconds, worst.EndSeconds, worst.ChangePercent,
 			worst.WorstCase, worst.WorstChangePercent),
 	}
+	if soak.Cycles == 1 {
+		lines = []string{"Soak: 1 cycle, so a slowdown could not be judged. Raise --duration."}
+	}
 	if len(soak.Stalls) == 0 {
 		return lines
 	}
@@ -187,6 +190,8 @@ func (s *tableSummary) verdict(run *result.Run) string {
 			s.wrongRows, units.Count(s.rows, "row"))
 	case run.WrongData != "":
 		return "FAILED: wrong data in a row that was not finished."
+	case run.Soak != nil && run.Soak.Slowdown != nil:
+		return fmt.Sprintf("FAILED: %s.", run.Soak.Slowdown)
 	case run.ExitCode == exit.BadVerdict:
 		return "FAILED: the required minimum bandwidth was not met."
 	case run.Status != result.OK:

@@ -10,38 +10,58 @@ import (
 	"ncclbench/internal/verdict/soak"
 )
 
-// soak repeats the sweep until the duration is over, or until it sees wrong data. It keeps the rows
-// of the first cycle, and all rows with wrong data. For the other rows, it keeps only a summary of
-// how their times changed.
-func (s *sweeper) soak() {
+// soak repeats the sweep until its log says that it is over, or until it sees wrong data.
+// It shows the rows of the first cycle, and all rows with wrong data. The rows that it saves cover
+// all cycles. On rank 0, it returns an error if the soak ended slower than it began.
+func (s *sweeper) soak() error {
 	started := time.Now()
 	log := soak.NewLog(s.plan.Duration)
 	s.bench.FindsStalls = true
 	for cycle := 0; ; cycle++ {
 		s.cycle(cycle, func(rows []result.Row) {
 			log.Add(rows)
+			// Stalls are recorded at once, because a hang may follow before the cycle ends.
+			if len(s.stalls) > 0 {
+				log.AddStalls(s.stalls)
+				s.stalls = nil
+				s.rank.Record(func(run *result.Run) { run.Soak = log.Summary() })
+			}
 			if cycle > 0 {
 				rows = rowsWithWrongData(rows)
 			}
 			s.rank.Add(rows)
 		})
 		if s.rank.Team.Rank == 0 {
-			log.AddStalls(s.stalls)
-			s.stalls = nil
-			interval := log.EndCycle(time.Since(started))
-			if interval != nil {
-				console.Progress("soak: %.0f s, cycle %d, time %+.1f%% against the first cycle",
-					interval.EndSeconds, cycle+1, interval.ChangePercent)
-			}
-			s.rank.Record(func(run *result.Run) { run.Soak = log.Summary() })
+			s.endSoakCycle(log, cycle, time.Since(started))
 		}
-
-		done := time.Since(started) >= s.plan.Duration || s.gate.SawWrongData()
-		done = job.Share(s.rank.Team, done) // rank 0 decides
+		done := job.Share(s.rank.Team, log.Done() || s.gate.SawWrongData()) // rank 0 decides
 		if done {
-			return
+			return log.Verdict()
 		}
 	}
+}
+
+// endSoakCycle updates the result after a cycle, and shows the progress. It runs on rank 0.
+func (s *sweeper) endSoakCycle(log *soak.Log, cycle int, elapsed time.Duration) {
+	wasRetesting := log.Retesting()
+	interval := log.EndCycle(elapsed)
+	if cycle == 0 && !log.Done() {
+		console.Progress("soak: only the first cycle's rows are printed as they are measured. " +
+			"The saved rows cover all cycles")
+	}
+	if interval != nil {
+		console.Progress("soak: %.0f s, cycle %d, time %+.1f%% against the first cycle",
+			interval.EndSeconds, cycle+1, interval.ChangePercent)
+	}
+	if log.Retesting() && !wasRetesting {
+		console.Progress("soak: the last cycles were slow, so it goes on to see if that lasts")
+	}
+	summary := log.Summary()
+	rows := log.Rows()
+	s.rank.Record(func(run *result.Run) {
+		run.Soak = summary
+		run.Results = rows
+	})
 }
 
 func rowsWithWrongData(rows []result.Row) []result.Row {

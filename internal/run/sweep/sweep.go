@@ -99,14 +99,15 @@ func Run(rank *session.Rank, p *plan.Plan, options Options) error {
 	memory.read()
 	s.describe(skipped)
 
+	var soakVerdict error
 	if p.Duration > 0 {
-		s.soak()
+		soakVerdict = s.soak()
 	} else {
 		s.repeat()
 	}
 	memory.read()
 	memory.record()
-	verdict := s.gate.Verdict()
+	verdict := errors.Join(s.gate.Verdict(), soakVerdict)
 	if options.Then != nil {
 		laterVerdict := options.Then(rank, s.bench, s.comm, slices.Max(s.sizes))
 		verdict = errors.Join(verdict, laterVerdict)

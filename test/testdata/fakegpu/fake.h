@@ -14,6 +14,7 @@
 //   FAKE_USED_MIB   memory that another program holds
 //   FAKE_TRANSPORT  what the log says after "via"
 //   FAKE_OP_US      the time of each collective
+//   FAKE_LATER_OP_US  replaces FAKE_OP_US after the first FAKE_LATER_AFTER collectives
 //   FAKE_HOP_US     the time for each hop of broadcast and reduce, which run as a chain
 //   FAKE_START_MS   the time that the process's first communicator takes to start
 //   FAKE_GUARD      if set, a network plugin sets NCCL_PROTO=simple unless it is set already

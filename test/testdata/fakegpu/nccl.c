@@ -221,6 +221,9 @@ static int collective(struct traffic t, char *send, char *recv, size_t count, in
   }
 
   double micros = ++collectives_so_far > 3 && faulty("slowdown") ? 5000 : atof(setting("FAKE_OP_US", "0"));
+  if (getenv("FAKE_LATER_AFTER") && collectives_so_far > atoi(getenv("FAKE_LATER_AFTER"))) {
+    micros = atof(setting("FAKE_LATER_OP_US", "0"));
+  }
   double hop = t.chain ? atof(setting("FAKE_HOP_US", "0")) : 0;
   ncclGroupStart();
   submit((struct work){.kind = DELAY, .comm = c, .micros = micros});
