@@ -3,8 +3,11 @@
 // Each of the two sides is a set of launches. A launch counts as one observation, because the
 // samples inside one launch do not show the noise between launches. A slowdown is a regression if
 // it is over the threshold and its confidence interval is above zero. The interval is widened for
-// the number of comparisons. If the candidate cannot be judged, the verdict is inconclusive and
-// never a pass.
+// the number of comparisons. A pass needs evidence too: the interval of every band must rule out a
+// gross slowdown, and every candidate launch must be complete. Anything else is inconclusive.
+//
+// The conditions for a pass take the noise from the baseline alone. So a slower candidate can
+// never start to pass by looking noisier.
 //
 // # Terms
 //
@@ -14,16 +17,18 @@
 //   - A cell has all readings of one case and one metric, from both sides.
 //   - A curve is the cells of one series and one placement, in order of size.
 //   - A band is the small, middle or large sizes of a curve.
-//   - A launch's score is its mean distance from its side's medians, over a set of cells.
+//   - A launch's score is its mean distance from the baseline's medians, over a set of cells.
 //   - A spike is a single reading that is far above the readings around it.
 //   - A facet is one fact about how or where a launch ran, such as the GPU model.
 //
 // # Steps
 //
-// Launches first drops the launches that it cannot use (admit.go), and refuses to compare launches
-// that differ in an important facet (change.go). It then gathers the readings (cases.go). It judges
-// each band with the spikes removed (judge.go), and each single size with the spikes left in
-// (size.go). The worst of these verdicts is the verdict of the comparison.
+// Launches first drops copies (identity.go) and the baseline launches that it cannot use
+// (admit.go). It refuses to compare launches that differ in an important facet (change.go). It then
+// gathers the readings (cases.go), and checks each candidate launch (admit.go, unread.go,
+// coverage.go, stall.go). It sets aside one disturbed baseline launch (disturbed.go), and judges
+// each band (band.go) and each single size (size.go). The worst of these verdicts is the verdict of
+// the comparison.
 //
-// docs/regression-gate.md gives the method and its error rates.
+// limits.go has the constants. docs/regression-gate.md gives the method and its error rates.
 package compare

@@ -29,7 +29,8 @@ type Finding struct {
 	MinBytes int64 `json:"min_bytes"`
 	MaxBytes int64 `json:"max_bytes"`
 
-	// Baseline and Candidate are geometric means, over the sizes, of the median launch.
+	// Baseline is the geometric mean, over the sizes, of the median launch. Candidate is Baseline
+	// with the change applied.
 	Baseline      float64 `json:"baseline"`
 	Candidate     float64 `json:"candidate"`
 	ChangePercent float64 `json:"change_percent"`
@@ -41,35 +42,40 @@ type Finding struct {
 	// OddLaunch is set when only the mean of the launches is over the threshold, and their median
 	// is not. The change is then the change of the mean.
 	OddLaunch bool `json:"odd_launch,omitempty"`
+
+	underThreshold bool
 }
 
-func (t *tester) finding(verdict Verdict, cells []cell, change *interval) Finding {
-	first := cells[0]
+// finding describes an estimate. bounds is nil if the noise is unknown.
+func (t *tester) finding(verdict Verdict, e *estimate, bounds *[2]float64) Finding {
+	level := 0.0
+	for _, c := range e.cells {
+		level += c.medians[baselineSide] / float64(len(e.cells))
+	}
+	oddLaunch := verdict == Inconclusive && e.byMedians <= t.threshold && e.byMeans > t.threshold
+	change := e.byMedians
+	if oddLaunch {
+		change = e.byMeans
+	}
+	first := e.cells[0]
 	f := Finding{
 		Verdict:           verdict,
 		Metric:            t.metric,
 		Series:            first.Series,
 		Placement:         first.Placement,
-		Band:              bandOf(first.Bytes),
-		Single:            t.singleSizes,
+		Band:              e.band(),
 		MinBytes:          first.Bytes,
-		MaxBytes:          cells[len(cells)-1].Bytes,
-		Baseline:          math.Exp(change.levels[baselineSide]),
-		Candidate:         math.Exp(change.levels[candidateSide]),
-		ChangePercent:     percent(change.byMedians),
-		BaselineLaunches:  change.launches[baselineSide],
-		CandidateLaunches: change.launches[candidateSide],
-		OddLaunch:         verdict == Inconclusive && change.byMedians <= t.threshold,
+		MaxBytes:          e.cells[len(e.cells)-1].Bytes,
+		Baseline:          math.Exp(level),
+		Candidate:         math.Exp(level + change),
+		ChangePercent:     percent(change),
+		BaselineLaunches:  e.launches[baselineSide],
+		CandidateLaunches: e.launches[candidateSide],
+		OddLaunch:         oddLaunch,
+		underThreshold:    e.higher() <= t.threshold,
 	}
-	if f.OddLaunch {
-		f.Candidate = f.Baseline * math.Exp(change.byMeans)
-		f.ChangePercent = percent(change.byMeans)
-	}
-	if change.noiseKnown {
-		f.Interval = &[2]float64{
-			percent(change.lower() - change.margin),
-			percent(change.higher() + change.margin),
-		}
+	if bounds != nil {
+		f.Interval = &[2]float64{percent(bounds[0]), percent(bounds[1])}
 	}
 	return f
 }
@@ -145,6 +151,10 @@ func (f *Finding) advice() string {
 	case f.Interval == nil:
 		return "with fewer than 3 baseline launches the noise between launches is unknown; " +
 			"save at least 3, and preferably 7"
+	case f.underThreshold:
+		return fmt.Sprintf("the launches differ too much to rule out a slowdown of %g%%; "+
+			"see which with --html, and add baseline launches or use a quieter machine",
+			100*grossSlowdown)
 	case f.OddLaunch:
 		return "a minority of the launches differs from the rest; " +
 			"see which with --html, and add launches to both sides"
