@@ -38,6 +38,9 @@ The noise is estimated from how the baseline's launches differ. So save at least
 With fewer than 3 baseline launches, only two things count as a regression: wrong
 data, and a slowdown of at least 25% over a range of sizes.
 
+With 3 or more, a pass means that the noise cannot hide a slowdown of 25%.
+A candidate launch that died, lacks cases, stalled or cannot be read prevents a pass.
+
 Exit codes:
   0  pass
   1  regression

@@ -64,14 +64,14 @@ func (b *bandTester) verdictWithoutNoise(e *estimate) Verdict {
 
 // margin returns the largest slowdown that noise can explain.
 //
-// With three launches, Student's t asks for dozens of standard errors. That is because, among many
-// bands, the launches of some agree closely by luck. The noise pooled over all bands of the same
-// sizes does not depend on that luck, so maxStandardErrors of it are enough.
+// Among many bands, the launches of some agree closely by luck. So the noise is never taken to be
+// less than that of all bands with the same sizes. That noise does not depend on luck, so
+// maxStandardErrors of it are enough, where Student's t would ask for dozens.
 func (b *bandTester) margin(e *estimate) float64 {
 	own := e.scatterOf(baselineSide, candidateSide)
-	pooledError := e.standardError(max(own.variance(), b.pooled[e.band()].variance()))
-	byStudent := b.bandAlarms.margin(e, 0, baselineSide, candidateSide)
-	return min(byStudent, maxStandardErrors*pooledError)
+	variance := max(own.variance(), b.pooled[e.band()].variance())
+	byStudent := b.bandAlarms.margin(e, variance, baselineSide, candidateSide)
+	return min(byStudent, maxStandardErrors*e.standardError(variance))
 }
 
 func (b *bandTester) isBeyondNoise(e *estimate, margin float64) bool {
