@@ -13,6 +13,9 @@ type Soak struct {
 	DriftPercent float64 `json:"drift_percent"`
 	// Slowdown is set if the soak failed because it ended slower than it began.
 	Slowdown *Slowdown `json:"slowdown,omitempty"`
+	// Starved is set if the soak ended slower, but its ranks lacked processors. Their times then
+	// say nothing about the links, so the slowdown is not judged.
+	Starved bool `json:"starved,omitempty"`
 	// Worst is the index of the slowest interval.
 	Worst int `json:"worst_interval"`
 	// StallCount and StallSeconds cover every stall.

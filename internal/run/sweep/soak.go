@@ -18,6 +18,7 @@ func (s *sweeper) soak() error {
 	log := soak.NewLog(s.plan.Duration)
 	s.bench.FindsStalls = true
 	for cycle := 0; ; cycle++ {
+		waitBefore := cpuWait()
 		s.cycle(cycle, func(rows []result.Row) {
 			log.Add(rows)
 			// Stalls are recorded at once, because a hang may follow before the cycle ends.
@@ -31,7 +32,11 @@ func (s *sweeper) soak() error {
 			}
 			s.rank.Add(rows)
 		})
+		waits := job.Collect(s.rank.Team, cpuWait()-waitBefore)
 		if s.rank.Team.Rank == 0 {
+			if s.rank.Abilities.Backend == result.MPI { // with NCCL, the GPUs do the work
+				log.AddCPUWait(slices.Min(waits))
+			}
 			s.endSoakCycle(log, cycle, time.Since(started))
 		}
 		done := job.Share(s.rank.Team, log.Done() || s.gate.SawWrongData()) // rank 0 decides
@@ -57,6 +62,10 @@ func (s *sweeper) endSoakCycle(log *soak.Log, cycle int, elapsed time.Duration) 
 		console.Progress("soak: the last cycles were slow, so it goes on to see if that lasts")
 	}
 	summary := log.Summary()
+	if summary.Starved {
+		s.rank.Note("the soak ended slower than it began, but every rank was waiting for a " +
+			"processor. So the slowdown was not judged")
+	}
 	rows := log.Rows()
 	s.rank.Record(func(run *result.Run) {
 		run.Soak = summary

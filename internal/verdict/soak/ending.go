@@ -34,8 +34,13 @@ type ending struct {
 	slowReadings int
 	nextReading  time.Duration
 	done         bool
+
+	retestStart   time.Duration
+	retestCPUWait time.Duration
 	// slowdown is set once the retest has confirmed it.
 	slowdown *result.Slowdown
+	// starved is set in place of slowdown if a lack of processors explains the slow ending.
+	starved bool
 }
 
 // appendLatest appends a value, and keeps only as many values as one reading needs.
@@ -68,10 +73,17 @@ func (l *Log) judgeEnding(elapsed time.Duration) {
 		l.done = true
 		return
 	}
+	if l.slowReadings == 0 {
+		l.retestStart = elapsed
+	}
 	l.slowReadings++
 	l.nextReading = elapsed + readingGap
-	if l.slowReadings > retestReadings {
-		l.done = true
+	if l.slowReadings <= retestReadings {
+		return
+	}
+	l.done = true
+	l.starved = l.starvationExplains(ratio, elapsed)
+	if !l.starved {
 		l.slowdown = &result.Slowdown{What: what, Percent: percent(ratio)}
 	}
 }

@@ -188,3 +188,28 @@ func TestTenTimesTheLengthKeepsEveryStallInTheSameSpace(t *testing.T) {
 		t.Errorf("the soak grew from %d to %d bytes", usual, long)
 	}
 }
+
+func TestStarvedRanksExcuseOnlyWhatTheyExplain(t *testing.T) {
+	for name, c := range map[string]struct {
+		slowdown, jitter, waitShare float64
+		wantExcused                 bool
+	}{
+		"starved and unsteady":  {slowdown: 3, jitter: 0.3, waitShare: 0.7, wantExcused: true},
+		"starved but steady":    {slowdown: 3, jitter: 0.02, waitShare: 0.7},
+		"unsteady on idle host": {slowdown: 3, jitter: 0.3, waitShare: 0.01},
+		"far too slow":          {slowdown: 85, jitter: 0.3, waitShare: 0.7},
+	} {
+		const cycle = 100 * time.Millisecond
+		log := NewLog(100 * cycle)
+		for n := 1; !log.Done(); n++ {
+			micros := 10 * between(50, 999, c.slowdown)(float64(n)) * (1 + c.jitter*float64(n%2))
+			log.Add([]result.Row{row(8, micros)})
+			log.AddCPUWait(time.Duration(c.waitShare * float64(cycle)))
+			log.EndCycle(time.Duration(n) * cycle)
+		}
+		if log.Summary().Starved != c.wantExcused || (log.Verdict() == nil) != c.wantExcused {
+			t.Errorf("%s: starved is %v, and the verdict is %v",
+				name, log.Summary().Starved, log.Verdict())
+		}
+	}
+}

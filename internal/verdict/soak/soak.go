@@ -159,6 +159,7 @@ func (l *Log) Summary() *result.Soak {
 	s := &result.Soak{
 		Cycles:       l.cycles,
 		Slowdown:     l.slowdown,
+		Starved:      l.starved,
 		StallCount:   l.stallCount,
 		StallSeconds: roundToMillis(l.stallSeconds),
 		Stalls:       l.stalls,
