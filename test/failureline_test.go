@@ -20,7 +20,7 @@ func looksSuccessful(stdout string) bool {
 }
 
 // announcesFailure requires one failure line with the given words, which no script can misread.
-func (p *process) announcesFailure(words string) *process {
+func (p *process) announcesFailure(words string) {
 	p.t.Helper()
 	stdout := p.stdout.String()
 	lines := regexp.MustCompile(`.*Test \w* ?failure.*`).FindAllString(stdout, -1)
@@ -30,7 +30,6 @@ func (p *process) announcesFailure(words string) *process {
 	if regexp.MustCompile(`^\s*\d|bandwidth| on |FAILED|out-of-place`).MatchString(lines[0]) {
 		p.fail("a script would misread %q", lines[0])
 	}
-	return p
 }
 
 func TestStdoutAloneTellsSuccessFromFailure(t *testing.T) {

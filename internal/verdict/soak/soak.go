@@ -133,7 +133,7 @@ func (l *Log) updateChanges(current *result.Interval) {
 		change.add(ratio)
 		if ratio > worst {
 			worst = ratio
-			current.WorstCase = c.first.Case.String()
+			current.WorstCase = c.first.String()
 			current.WorstChangePercent = percent(ratio)
 		}
 	}

@@ -6,8 +6,8 @@ import (
 )
 
 // unsteadyRatio is the ratio of the slowest to the fastest of the last cycles, from which their
-// times count as unsteady.
-const unsteadyRatio = 1.1
+// times count as unsteady. Times that are precise to the usual ±2% stay below it.
+const unsteadyRatio = 1.05
 
 // AddCPUWait records how long the ranks waited for a processor in the current cycle. wait is the
 // shortest wait of any rank. Call it only if the processors do the work that is measured.
