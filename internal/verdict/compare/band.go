@@ -64,14 +64,15 @@ func (b *bandTester) verdictWithoutNoise(e *estimate) Verdict {
 
 // margin returns the largest slowdown that noise can explain.
 //
-// Among many bands, the launches of some agree closely by luck. So the noise is never taken to be
-// less than that of all bands with the same sizes. That noise does not depend on luck, so
-// maxStandardErrors of it are enough, where Student's t would ask for dozens.
+// Among many bands, the launches of some agree closely by luck. The variance pooled over all bands
+// with the same sizes does not depend on that luck. So a band's variance is never taken to be
+// clearly less than the pooled one. And maxStandardErrors of the pooled one are always enough,
+// where Student's t would ask for dozens.
 func (b *bandTester) margin(e *estimate) float64 {
-	own := e.scatterOf(baselineSide, candidateSide)
-	variance := max(own.variance(), b.pooled[e.band()].variance())
-	byStudent := b.bandAlarms.margin(e, variance, baselineSide, candidateSide)
-	return min(byStudent, maxStandardErrors*e.standardError(variance))
+	own := e.scatterOf(baselineSide, candidateSide).variance()
+	pooled := b.pooled[e.band()].variance()
+	byStudent := b.bandAlarms.margin(e, pooled/clearFactor, baselineSide, candidateSide)
+	return min(byStudent, maxStandardErrors*e.standardError(max(own, pooled)))
 }
 
 func (b *bandTester) isBeyondNoise(e *estimate, margin float64) bool {
