@@ -124,6 +124,9 @@ func flagHelp(flags *pflag.FlagSet) string {
 			}
 		}
 		list := strings.TrimRight(members.FlagUsagesWrapped(helpWidth), "\n")
+		// pflag shows this after every switch, although a switch needs no value.
+		const optionalValue = "[=true|false]"
+		list = strings.ReplaceAll(list, optionalValue, strings.Repeat(" ", len(optionalValue)))
 		blocks = append(blocks, title+":\n"+list)
 	}
 	return strings.Join(blocks, "\n\n")

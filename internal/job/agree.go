@@ -41,7 +41,7 @@ func (j *job) checkSameJob(mainTeam *Team, prepareErr error) error {
 
 	var answer hello
 	if mainTeam.Process == 0 {
-		hellos := decodeAll[hello](mainTeam, records)
+		hellos := mainTeam.decodeAll[hello](records)
 		answer.Error = exit.From(disagreement(hellos, j.roster))
 		answer.Unwatched = slices.ContainsFunc(hellos, func(h hello) bool { return h.Unwatched })
 	}
@@ -125,12 +125,12 @@ func mergeErrors(faults []*exit.Error, where func(...int) string) error {
 // Agree must be called by every rank, with its own error or nil. If any rank has an error, every
 // rank gets an InStep error that describes the errors, and must return it.
 func (t *Team) Agree(err error) error {
-	faults := Collect(t, exit.From(err))
+	faults := t.Collect(exit.From(err))
 	var merged error
 	if t.Rank == 0 {
 		merged = mergeErrors(faults, t.Where)
 	}
-	fault := Share(t, exit.From(merged))
+	fault := t.Share(exit.From(merged))
 	if fault != nil {
 		return InStep(fault)
 	}

@@ -48,11 +48,11 @@ func checkExchanges(t *testing.T, team *Team, round int) {
 	if !bytes.Equal(all, []byte{0, 1, 2, 3}) {
 		t.Errorf("rank %d: Allgather returned %v", team.Rank, all)
 	}
-	shared := Share(team, round+team.Rank)
+	shared := team.Share(round + team.Rank)
 	if shared != round {
 		t.Errorf("rank %d: Share returned %d, want %d", team.Rank, shared, round)
 	}
-	collected := Collect(team, team.Rank)
+	collected := team.Collect(team.Rank)
 	gotAll := slices.Equal(collected, []int{0, 1, 2, 3})
 	wantAll := team.Rank == 0
 	if gotAll != wantAll {

@@ -183,12 +183,12 @@ func (t *Team) distribute(receive func() ([]byte, error)) []byte {
 }
 
 // Collect returns every rank's value on rank 0, and nil on the other ranks.
-func Collect[T any](t *Team, value T) []T {
-	return decodeAll[T](t, t.Gather(encode(value)))
+func (t *Team) Collect[T any](value T) []T {
+	return t.decodeAll[T](t.Gather(encode(value)))
 }
 
 // Share returns rank 0's value on every rank.
-func Share[T any](t *Team, value T) (shared T) {
+func (t *Team) Share[T any](value T) (shared T) {
 	record := t.Broadcast(encode(value))
 	t.must(json.Unmarshal(record, &shared))
 	return shared
@@ -202,7 +202,7 @@ func encode(value any) []byte {
 	return record
 }
 
-func decodeAll[T any](t *Team, records [][]byte) []T {
+func (t *Team) decodeAll[T any](records [][]byte) []T {
 	if records == nil {
 		return nil
 	}
@@ -215,17 +215,17 @@ func decodeAll[T any](t *Team, records [][]byte) []T {
 
 // LeadAndServe lets rank 0 decide what all ranks do next. It runs lead on rank 0. Each time lead
 // calls ask, every rank runs serve with that question, and ask returns the answer of rank 0.
-func LeadAndServe[Q, A any](t *Team, lead func(ask func(Q) A), serve func(Q) A) {
+func (t *Team) LeadAndServe[Q, A any](lead func(ask func(Q) A), serve func(Q) A) {
 	if t.Rank == 0 {
 		lead(func(question Q) A {
-			shared := Share(t, &question)
+			shared := t.Share(&question)
 			return serve(*shared)
 		})
-		Share[*Q](t, nil) // nil tells the other ranks that there are no more questions
+		t.Share[*Q](nil) // nil tells the other ranks that there are no more questions
 		return
 	}
 	for {
-		question := Share[*Q](t, nil)
+		question := t.Share[*Q](nil)
 		if question == nil {
 			return
 		}

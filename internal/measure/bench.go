@@ -134,14 +134,14 @@ func (b *Bench) Measure(tasks []Task) []Outcome {
 	}
 	coord.addWarmUps(b.gatherTimes(warmUps))
 	for {
-		orders := job.Share(b.Team, coord.orders())
+		orders := b.Team.Share(coord.orders())
 		if len(orders) == 0 {
 			break
 		}
 		times := b.runOrders(trials, orders)
 		coord.addTimes(orders, b.gatherTimes(times))
 	}
-	for i, iterations := range job.Share(b.Team, coord.tailIterations()) {
+	for i, iterations := range b.Team.Share(coord.tailIterations()) {
 		trials[i].timeEachIteration(iterations)
 	}
 

@@ -32,12 +32,12 @@ func (b *Bench) MaxBufferBytes() (bytes int64, who string) {
 		Bytes int64
 		Rank  int
 	}
-	rooms := job.Collect(b.Team, ownRoom)
+	rooms := b.Team.Collect(ownRoom)
 	if rooms != nil {
 		tightest.Bytes = slices.Min(rooms)
 		tightest.Rank = slices.Index(rooms, tightest.Bytes)
 	}
-	tightest = job.Share(b.Team, tightest)
+	tightest = b.Team.Share(tightest)
 	wholeMiB := max(0, tightest.Bytes) / units.MiB
 	return wholeMiB * units.MiB, b.Team.Where(tightest.Rank)
 }
@@ -94,7 +94,7 @@ func (b *Bench) register(comm backend.Comm, bytes int64) {
 		}
 		allTaken = allTaken && taken
 	}
-	if slices.Contains(job.Collect(b.Team, allTaken), false) {
+	if slices.Contains(b.Team.Collect(allTaken), false) {
 		b.Recorder.Note("NCCL accepted -R but did not register the buffers on this system, " +
 			"so these are times of unregistered buffers")
 	}

@@ -72,7 +72,7 @@ func (p *process) agreeOnDevices(r *Rank) assignment {
 	if team.Thread == 0 {
 		own = new(p.survey())
 	}
-	surveys := job.Collect(team, own)
+	surveys := team.Collect(own)
 	var assigned assignment
 	if team.Rank == 0 {
 		r.fleet = placement.Fleet{Roster: team.Roster}
@@ -81,7 +81,7 @@ func (p *process) agreeOnDevices(r *Rank) assignment {
 		}
 		assigned = p.assign(r)
 	}
-	return job.Share(team, assigned)
+	return team.Share(assigned)
 }
 
 // effectiveSettings returns the user's settings, plus those that were added to share a GPU.
@@ -105,7 +105,7 @@ func (r *Rank) noteBusyGPUs(sharers []int) {
 	}
 	var busy []string
 	ranks := r.Snapshot().Ranks
-	freeByRank := job.Collect(r.Team, ownFree)
+	freeByRank := r.Team.Collect(ownFree)
 	for rank, free := range freeByRank {
 		used := ranks[rank].GPU.MemoryBytes - free
 		if used > int64(sharers[rank])*maxContextBytes {

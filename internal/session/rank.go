@@ -89,8 +89,8 @@ func (r *Rank) LearnNVLinkDomains() {
 			addresses = append(addresses, rank.GPU.PCI)
 		}
 	})
-	ownAddress := job.Share(r.Team, addresses)[r.Team.Rank]
-	domains := job.Collect(r.Team, r.driver.NVLinkDomain(ownAddress))
+	ownAddress := r.Team.Share(addresses)[r.Team.Rank]
+	domains := r.Team.Collect(r.driver.NVLinkDomain(ownAddress))
 	r.Record(func(run *result.Run) {
 		// Snapshots share the list of ranks, so it is replaced and not changed.
 		run.Ranks = slices.Clone(run.Ranks)

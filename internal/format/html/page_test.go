@@ -38,7 +38,9 @@ func launchOf(name string, rows int, slowdown float64) result.Launch {
 		// A text log rounds a bandwidth to two decimals.
 		roundedBW := math.Round(float64(bytes)/time/10) / 100
 		run.Results = append(run.Results, result.Row{
-			Case:      result.Case{Series: series, Placement: result.OutOfPlace, Bytes: bytes},
+			Series:    series,
+			Placement: result.OutOfPlace,
+			Bytes:     bytes,
 			Time:      time,
 			Low:       0.9 * time,
 			High:      1.1 * time,

@@ -17,11 +17,13 @@ func awkwardRun() *result.Run {
 	series := result.Series{Collective: "reduce", Type: "float", Op: "sum", Root: 1}
 	row := func(place result.Placement, bytes int64, check result.Check, bw *float64) result.Row {
 		return result.Row{
-			Case:  result.Case{Series: series, Placement: place, Bytes: bytes},
-			Time:  2.5,
-			AlgBW: bw,
-			BusBW: bw,
-			Check: check,
+			Series:    series,
+			Placement: place,
+			Bytes:     bytes,
+			Time:      2.5,
+			AlgBW:     bw,
+			BusBW:     bw,
+			Check:     check,
 		}
 	}
 	return &result.Run{

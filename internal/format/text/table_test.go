@@ -23,20 +23,24 @@ func TestTableStaysShortAndMarksDoubtfulRows(t *testing.T) {
 	}
 	series := result.Series{Collective: "allreduce", Type: "float", Op: "sum", Root: result.NoRoot}
 	imprecise := result.Row{
-		Case: result.Case{Series: series, Placement: result.OutOfPlace, Bytes: 1024},
-		Time: 20,
-		Low:  19,
-		High: 21,
-		Mean: 20,
-		Stop: result.OutOfBudget,
+		Series:    series,
+		Placement: result.OutOfPlace,
+		Bytes:     1024,
+		Time:      20,
+		Low:       19,
+		High:      21,
+		Mean:      20,
+		Stop:      result.OutOfBudget,
 	}
 	stalled := result.Row{
-		Case: result.Case{Series: series, Placement: result.InPlace, Bytes: 1024},
-		Time: 10,
-		Low:  9.9,
-		High: 10.1,
-		Mean: 15,
-		Stop: result.Precise,
+		Series:    series,
+		Placement: result.InPlace,
+		Bytes:     1024,
+		Time:      10,
+		Low:       9.9,
+		High:      10.1,
+		Mean:      15,
+		Stop:      result.Precise,
 	}
 	for _, row := range []result.Row{imprecise, stalled} {
 		row.Count = 256
@@ -79,10 +83,11 @@ func TestPeakIgnoresGroupOfOneRank(t *testing.T) {
 	for group, speed := range []float64{7, 48} {
 		series := result.Series{Collective: "sendrecv", Root: result.NoRoot, Group: group}
 		run.Results = append(run.Results, result.Row{
-			Case:  result.Case{Series: series, Bytes: 1024},
-			Time:  1,
-			AlgBW: &speed,
-			BusBW: &speed,
+			Series: series,
+			Bytes:  1024,
+			Time:   1,
+			AlgBW:  &speed,
+			BusBW:  &speed,
 		})
 	}
 	run.FillRowRanks()

@@ -13,7 +13,7 @@ import (
 
 // fleetOf reads processes written as "host:gpus", with one letter for each visible GPU.
 func fleetOf(layout string, threads int) Fleet {
-	f := Fleet{Roster: roster.Roster{Threads: threads}}
+	f := Fleet{Threads: threads}
 	var hashes []hosthash.Hash
 	for process := range strings.FieldsSeq(layout) {
 		host, gpus, _ := strings.Cut(process, ":")

@@ -62,7 +62,7 @@ func (l *Live) Run(rank *session.Rank) error {
 	bench.Allocate(l.Bytes, room, nil)
 	o := &observer{rank: rank, bench: bench, bytes: l.Bytes}
 	lead := func(ask func(diagnosis.Round) []diagnosis.Observation) { l.lead(rank, ask) }
-	job.LeadAndServe(rank.Team, lead, o.observe)
+	rank.Team.LeadAndServe(lead, o.observe)
 	if rank.Team.Rank != 0 {
 		return nil
 	}

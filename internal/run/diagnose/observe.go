@@ -169,7 +169,7 @@ func connect(
 	}
 
 	var failedSets []int
-	failureByRank := job.Collect(bench.Team, ownFailure)
+	failureByRank := bench.Team.Collect(ownFailure)
 	for rank, failure := range failureByRank {
 		set, _ := groups.Find(rank)
 		if failure != nil && set != nil {
@@ -178,7 +178,7 @@ func connect(
 			failedSets = append(failedSets, set.Color)
 		}
 	}
-	failedSets = job.Share(bench.Team, failedSets)
+	failedSets = bench.Team.Share(failedSets)
 
 	ownSet, _ := groups.Find(bench.Team.Rank)
 	if comm != nil && slices.Contains(failedSets, ownSet.Color) {

@@ -16,7 +16,6 @@ import (
 	"ncclbench/internal/base/units"
 	"ncclbench/internal/collective"
 	"ncclbench/internal/dtype"
-	"ncclbench/internal/job"
 	"ncclbench/internal/measure"
 	"ncclbench/internal/plan"
 	"ncclbench/internal/plan/group"
@@ -89,7 +88,7 @@ func runProbes(rank *session.Rank, bench *measure.Bench, comm backend.Comm, byte
 		rank.Record(func(run *result.Run) { run.Probes = measured })
 
 		done := attempt == attempts || !probes.AnySlow(rank.Snapshot())
-		done = job.Share(bench.Team, done) // rank 0 decides
+		done = bench.Team.Share(done) // rank 0 decides
 		if done {
 			return probes.Judge(rank.Snapshot())
 		}

@@ -1,7 +1,6 @@
 package sweep
 
 import (
-	"ncclbench/internal/job"
 	"ncclbench/internal/measure"
 	"ncclbench/internal/result"
 )
@@ -33,7 +32,7 @@ func (g *memoryGauge) record() {
 		return
 	}
 	var most result.Memory
-	freeByRank := job.Collect(g.bench.Team, g.free)
+	freeByRank := g.bench.Team.Collect(g.free)
 	for _, free := range freeByRank {
 		most.Communicator = max(most.Communicator, free[0]-free[1])
 		most.Buffers = max(most.Buffers, free[1]-free[2])

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"ncclbench/internal/base/console"
-	"ncclbench/internal/job"
 	"ncclbench/internal/result"
 	"ncclbench/internal/verdict/soak"
 )
@@ -32,14 +31,14 @@ func (s *sweeper) soak() error {
 			}
 			s.rank.Add(rows)
 		})
-		waits := job.Collect(s.rank.Team, cpuWait()-waitBefore)
+		waits := s.rank.Team.Collect(cpuWait() - waitBefore)
 		if s.rank.Team.Rank == 0 {
 			if s.rank.Abilities.Backend == result.MPI { // with NCCL, the GPUs do the work
 				log.AddCPUWait(slices.Min(waits))
 			}
 			s.endSoakCycle(log, cycle, time.Since(started))
 		}
-		done := job.Share(s.rank.Team, log.Done() || s.gate.SawWrongData()) // rank 0 decides
+		done := s.rank.Team.Share(log.Done() || s.gate.SawWrongData()) // rank 0 decides
 		if done {
 			return log.Verdict()
 		}

@@ -170,7 +170,7 @@ func (s *sweeper) describe(skipped []result.Skip) {
 func (s *sweeper) repeat() {
 	for cycle := 0; cycle < s.bench.Method.Cycles || s.bench.Method.Cycles == 0; cycle++ {
 		s.cycle(cycle, s.rank.Add)
-		sawWrongData := job.Share(s.rank.Team, s.gate.SawWrongData())
+		sawWrongData := s.rank.Team.Share(s.gate.SawWrongData())
 		if sawWrongData {
 			return
 		}
@@ -186,7 +186,7 @@ func (s *sweeper) cycle(number int, deliver func([]result.Row)) {
 		var seriesRows []result.Row
 		remaining := s.plan.Cases(series, s.sizes, s.groups.Sizes())
 		for len(remaining) > 0 {
-			length := job.Share(s.rank.Team, blockLength(remaining, seriesRows, s.bench.Method))
+			length := s.rank.Team.Share(blockLength(remaining, seriesRows, s.bench.Method))
 			rows := s.measureBlock(remaining[:length], number)
 			if s.rank.Team.Rank == 0 {
 				seriesRows = append(seriesRows, rows...)

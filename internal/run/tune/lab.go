@@ -54,7 +54,7 @@ func (l *lab) openDefault() error {
 	if l.team.Rank == 0 {
 		l.enabled = tuner.Enabled()
 	}
-	l.enabled = job.Share(l.team, l.enabled)
+	l.enabled = l.team.Share(l.enabled)
 	if l.enabled == nil {
 		return errors.New("NCCL's log does not say which algorithms it has enabled, " +
 			"so tune cannot tell which are safe to try.\n" +
@@ -151,7 +151,7 @@ func (l *lab) serve(q question) []tuning.Reading {
 		}
 	}
 
-	failed = job.Share(l.team, failed)
+	failed = l.team.Share(failed)
 	for _, instance := range failed {
 		l.close(instance, backend.Comm.Abort)
 	}

@@ -93,7 +93,7 @@ func (live *Live) Run(rank *session.Rank) error {
 	lead := func(ask func(question) []tuning.Reading) {
 		err = live.lead(rank, l, sizes, ask)
 	}
-	job.LeadAndServe(rank.Team, lead, l.serve)
+	rank.Team.LeadAndServe(lead, l.serve)
 	rank.LearnTransports()
 	return job.InStep(err)
 }

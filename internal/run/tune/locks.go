@@ -6,7 +6,6 @@ import (
 
 	"ncclbench/internal/backend"
 	"ncclbench/internal/base/units"
-	"ncclbench/internal/job"
 	"ncclbench/internal/measure"
 	"ncclbench/internal/plan"
 	"ncclbench/internal/verdict/tuning"
@@ -34,13 +33,13 @@ func (l *lab) learnLocks(size int64) {
 	l.bench.Measure([]measure.Task{firstCall})
 
 	var all backend.Locks
-	locksByRank := job.Collect(l.team, l.bench.Tuner.Locks())
+	locksByRank := l.team.Collect(l.bench.Tuner.Locks())
 	for _, ofRank := range locksByRank {
 		all.Algorithm = cmp.Or(all.Algorithm, ofRank.Algorithm)
 		all.Protocol = cmp.Or(all.Protocol, ofRank.Protocol)
 		all.Channels = cmp.Or(all.Channels, ofRank.Channels)
 	}
-	l.locks = job.Share(l.team, all)
+	l.locks = l.team.Share(all)
 	for _, lock := range []string{l.locks.Algorithm, l.locks.Protocol} {
 		if lock != "" {
 			l.bench.Recorder.Note("a plugin of NCCL has set " + lock +

@@ -53,7 +53,7 @@ func New(run result.Run, save string, document Document, views ...result.View) *
 	return &Recorder{
 		run:   run,
 		views: views,
-		file:  &file{Target: Target{Path: save}, document: document},
+		file:  &file{Path: save, document: document},
 	}
 }
 

@@ -22,13 +22,11 @@ func pairRun(a, b, collective string, busBW float64) result.Launch {
 		for _, bytes := range []int64{8, 1 << 30} {
 			speed := busBW * float64(bytes) / (1 << 30)
 			run.Results = append(run.Results, result.Row{
-				Case: result.Case{
-					Series:    result.Series{Collective: collective},
-					Placement: result.OutOfPlace,
-					Bytes:     bytes,
-				},
-				AlgBW: &speed,
-				BusBW: &speed,
+				Collective: collective,
+				Placement:  result.OutOfPlace,
+				Bytes:      bytes,
+				AlgBW:      &speed,
+				BusBW:      &speed,
 			})
 		}
 	}

@@ -9,15 +9,14 @@ import (
 
 func row(group int, bytes int64, busBW float64) result.Row {
 	return result.Row{
-		Case: result.Case{
-			Series:    result.Series{Collective: "allreduce", Group: group},
-			Placement: result.OutOfPlace,
-			Bytes:     bytes,
-		},
-		Time:  1,
-		AlgBW: &busBW,
-		BusBW: &busBW,
-		Check: result.Correct,
+		Collective: "allreduce",
+		Group:      group,
+		Placement:  result.OutOfPlace,
+		Bytes:      bytes,
+		Time:       1,
+		AlgBW:      &busBW,
+		BusBW:      &busBW,
+		Check:      result.Correct,
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 func row(bytes int64, micros float64) result.Row {
 	return result.Row{
-		Case:  result.Case{Bytes: bytes},
+		Bytes: bytes,
 		Time:  micros,
 		AlgBW: new(1.0),
 		BusBW: new(1.0),

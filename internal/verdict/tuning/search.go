@@ -96,8 +96,9 @@ func (s *Search) timeWithDefault(
 	for _, setting := range append([]Setting{defaultSetting}, settings...) {
 		if s.usable(setting) {
 			trials = append(trials, Trial{
-				Instance: Instance{Setting: setting, Number: instance},
-				Size:     size,
+				Setting: setting,
+				Number:  instance,
+				Size:    size,
 			})
 		}
 	}
