@@ -7,6 +7,8 @@
 #   MBITS=400   the rate of each host's link, in Mbit/s
 #   SLOW=""     the numbers of the hosts that get half that rate
 #   SLOTS=1     the ranks on each host
+#   LEAVES=""   the leaf switch of each host, as in "1 2 1 2"; by default there are no leaves
+#   UPLINK=100  the rate of each leaf's link to the others, in Mbit/s
 set -euo pipefail
 
 case $1 in
@@ -36,11 +38,24 @@ mount -t tmpfs none /run
 ip link set lo up
 ip link add switch up type bridge
 ip address add 192.0.2.254/24 dev switch
+
+read -ra leaves <<<"${LEAVES:-}"
+for leaf in $(printf '%s\n' "${leaves[@]}" | sort -u); do
+  ip link add "leaf$leaf" up type bridge
+  ip link add "up$leaf" master "leaf$leaf" up type veth peer name "down$leaf"
+  ip link set "down$leaf" master switch up
+  for port in "up$leaf" "down$leaf"; do
+    tc qdisc add dev "$port" root tbf rate "${UPLINK:-100}mbit" burst 128kb latency 50ms
+  done
+done
+
 for n in $(seq "$count"); do
+  bridge=switch
+  [[ -z ${leaves[n - 1]:-} ]] || bridge=leaf${leaves[n - 1]}
   rate=${MBITS:-400}
   [[ " ${SLOW:-} " != *" $n "* ]] || rate=$((rate / 2))
   ip netns add "host$n"
-  ip link add "to$n" master switch up type veth peer name eth0 netns "host$n"
+  ip link add "to$n" master "$bridge" up type veth peer name eth0 netns "host$n"
   printf '%s\n' "address add 192.0.2.$n/24 dev eth0" "link set eth0 up" "link set lo up" |
     ip -n "host$n" -batch -
   tc -n "host$n" qdisc add dev eth0 root tbf rate "${rate}mbit" burst 128kb latency 50ms

@@ -171,7 +171,7 @@ func TestCallsThatSlowDownAreNotStuck(t *testing.T) {
 func TestASoakCountsItsChecksAndKeepsItsStalls(t *testing.T) {
 	const args = "allreduce -b 1M -e 1M -n 20 --duration 4s --format json"
 	p := withFault(t, openMPI(t), 2, args, "PLANT=stall", "PLANT_EVERY=131").run(t)
-	run := p.passes(2, 1)
+	run := p.soaks()
 	cycles := int64(run.Soak.Cycles)
 	// In each cycle, both placements check one untimed call and a batch of 20, on 2 ranks.
 	want := result.Verified{Operations: 42 * cycles, Timed: 40 * cycles, Bytes: 84 * cycles << 20}

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,7 +27,10 @@ var fakeLibraries = sync.OnceValues(func() (string, error) {
 	if err := command("cc", slices.Concat(flags, sources, []string{"-lm"})...); err != nil {
 		return "", err
 	}
-	return folder, os.Symlink("libcuda.so.1", folder+"/libnccl.so.2")
+	return folder, errors.Join(
+		os.Symlink("libcuda.so.1", folder+"/libnccl.so.2"),
+		os.Symlink("libcuda.so.1", folder+"/libnvidia-ml.so.1"),
+	)
 })
 
 // onFakes makes a launch use the fake GPUs of testdata/fakegpu. env has the fakes' settings.
@@ -228,24 +232,6 @@ func TestFaultsOnFakes(t *testing.T) {
 			p.fail("saved %+v", run)
 		}
 	}
-}
-
-func TestSmokeOnFakes(t *testing.T) {
-	smoke := launch{args: "smoke -e 256K"}
-	onFakes(t, smoke, "FAKE_FAULT=slow", "FAKE_FAULT_GPU=3").run(t).exits(1).
-		prints("FAIL: .* much slower than the others").
-		says(`Link within a host is much slower than the others: ranks 0, 3 .*GPU 3 at 0000:03`)
-	onFakes(t, smoke,
-		"FAKE_FAULT=slow", "FAKE_FAULT_GPU=1", "FAKE_GPUS=0,1,2", "SLURM_STEP_NUM_TASKS=1").
-		run(t).exits(1).
-		prints("3 × Fake GPU").
-		says("Link within a host is much slower than the others: ranks 0-1")
-	onFakes(t, smoke, "FAKE_FAULT=slowcopy", "FAKE_FAULT_GPU=2").run(t).exits(1).
-		says(`Copy within Fake GPU is much slower than the others: rank 2 `)
-	onFakes(t, smoke, "FAKE_GPUS=0").run(t).exits(0).prints("no link was exercised", "(?m)^PASS")
-	smoke.args += " --share-gpu -g 2 --min-busbw 0.0000001"
-	onFakes(t, smoke, "FAKE_GPUS=0").run(t).exits(1).
-		prints("FAIL: --min-busbw 1e-07 cannot pass .*no link was exercised")
 }
 
 func TestDiagnoseCarriesOn(t *testing.T) {

@@ -100,7 +100,8 @@ func TestMethodsOnMPI(t *testing.T) {
 		t.Errorf("rows %+v", rows)
 	}
 
-	run := sweep(2, "--duration 1s")
+	const soak = "allreduce --backend mpi -b 64K -e 64K --duration 1s --format json"
+	run := launch{by: openMPI(t), ranks: 2, args: soak}.run(t).soaks()
 	if len(run.Results) != 2 || run.Soak.Cycles < 2 || run.Seconds < 1 {
 		t.Errorf("%d rows and soak %+v in %g s", len(run.Results), run.Soak, run.Seconds)
 	}

@@ -3,7 +3,27 @@ package test
 import (
 	"path/filepath"
 	"testing"
+
+	"ncclbench/internal/result"
 )
+
+// soaks requires the JSON result of a soak with correct data. On the mpi backend, a machine that
+// gets busy really does slow a soak down. So the soak may fail, but only for that reason.
+func (p *process) soaks() *result.Run {
+	p.t.Helper()
+	run := p.result()
+	switch {
+	case run.Soak == nil || run.WrongData != "":
+		p.fail("soak %+v, wrong data %q", run.Soak, run.WrongData)
+	case run.Soak.Starved:
+		p.exits(5)
+	case run.Soak.Slowdown != nil:
+		p.exits(1)
+	default:
+		p.exits(0)
+	}
+	return run
+}
 
 func TestASoakThatSlowsDownFails(t *testing.T) {
 	const soak = "allreduce -g 2 -b 1K -e 1K -n 2 --duration 2s --save "

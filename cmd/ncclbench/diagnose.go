@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 
@@ -65,15 +66,10 @@ Exit codes:
 		"the size of each transfer (default 256M, or 4M with --backend mpi)")
 
 	passFail := under(cmd, passFailHeading)
-	passFail.add("threshold", "", percent.into(&f.options.Threshold),
-		"a pair is slow if its bandwidth is more than this percentage below "+
-			"that of the healthy pairs (default 10%)")
-	f.options.Threshold = diagnosis.DefaultThreshold // set late, or the help would show a fraction
 	passFail.add("min-busbw", "", bandwidth.into(&f.options.MinBusBW),
 		"a pair is slow if its busbw is below this, even if all pairs are equally slow")
-	passFail.add("expect-ratio", "", ratio.into(&f.options.ExpectedRatio),
-		"a pair may be this many times slower between islands or under load, "+
-			"such as 2 on a 2:1 fat tree")
+	addSlownessFlags(passFail,
+		&f.options.Threshold, diagnosis.DefaultThreshold, &f.options.ExpectedRatio)
 
 	f.addJobFlags(cmd, allGPUs, verdictFormats)
 
@@ -94,6 +90,17 @@ Exit codes:
 			"in this `folder`")
 	f.addCollectiveFlag(saved)
 	return cmd
+}
+
+// addSlownessFlags adds the flags with which diagnose and smoke decide that a pair is slow.
+func addSlownessFlags(flags section, threshold *float64, usual float64, expectedRatio *float64) {
+	flags.add("threshold", "", percent.into(threshold), fmt.Sprintf(
+		"a pair is slow if its bandwidth is more than this percentage below "+
+			"that of the healthy pairs (default %g%%)", 100*usual))
+	*threshold = usual // set late, or the help would show a fraction
+	flags.add("expect-ratio", "", ratio.into(expectedRatio),
+		"a pair may be this many times slower between islands or under load, "+
+			"such as 2 on a 2:1 fat tree")
 }
 
 func (f *diagnoseFlags) run(cmd *cobra.Command, _ []string) error {
@@ -154,7 +161,7 @@ func (f *diagnoseFlags) diagnoseSavedRuns(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	report, err := diagnosis.FromLaunches(launches, f.options)
+	report, err := diagnosis.FromLaunches(launches, f.skipped, f.options)
 	if err != nil {
 		return err
 	}

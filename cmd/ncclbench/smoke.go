@@ -9,11 +9,13 @@ import (
 	"ncclbench/internal/result"
 	"ncclbench/internal/run/smoke"
 	"ncclbench/internal/session"
+	"ncclbench/internal/verdict/probes"
 )
 
 type smokeFlags struct {
 	jobFlags
 	request plan.Request
+	limits  probes.Limits
 }
 
 func smokeCommand() *cobra.Command {
@@ -32,12 +34,18 @@ uses every visible GPU.
   1. Run every collective at three sizes, and check its data: a small size, a size
      that is not a power of two, and a large size.
   2. Measure how fast each GPU copies its own memory.
-  3. Measure the link between each pair of GPUs in a node. With several nodes, also
-     measure the link from each rank to one other node.
+  3. Measure the link between each pair of GPUs in a node.
+  4. With several nodes, measure the links between pairs of nodes.
 
-The result is FAIL if data is wrong, or if a GPU or link is much slower than the
-others of its kind. A slow GPU or link is measured three times before it fails.
-Without --min-busbw, a machine that is equally slow everywhere passes.`,
+The result is FAIL if data is wrong, or if a GPU, node or link stays slower than the
+others of its kind when it is measured again. Links within a node are of one kind if
+the driver reports the same path for them, such as NVLink or one PCIe switch.
+Without --min-busbw, a machine that is equally slow everywhere passes.
+
+Exit codes:
+  0  PASS
+  1  FAIL
+  5  inconclusive: a GPU or node could not be judged`,
 		Example: examples(
 			"ncclbench smoke",
 			"ncclbench smoke --expect-gpus 8 --min-busbw 200",
@@ -48,8 +56,10 @@ Without --min-busbw, a machine that is equally slow everywhere passes.`,
 	}
 	under(cmd, sizesHeading).add("maxbytes", "e", size.optional(&f.request.MaxBytes),
 		"the large size (default 128M, or 8M with --backend mpi)")
-	under(cmd, passFailHeading).add("min-busbw", "", bandwidth.into(&f.request.Method.MinBusBW),
+	passFail := under(cmd, passFailHeading)
+	passFail.add("min-busbw", "", bandwidth.into(&f.request.Method.MinBusBW),
 		"fail if any collective's busbw at the large size is below this")
+	addSlownessFlags(passFail, &f.limits.Threshold, probes.DefaultThreshold, &f.limits.ExpectedRatio)
 	f.addJobFlags(cmd, allGPUs, verdictFormats)
 	return cmd
 }
@@ -72,5 +82,7 @@ func (f *smokeFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	f.Plan = p
 	f.Views = []result.View{result.AtEnd(show)}
-	return session.Run(f.Options, func(rank *session.Rank) error { return smoke.Run(rank, *p) })
+	return session.Run(f.Options, func(rank *session.Rank) error {
+		return smoke.Run(rank, *p, f.limits)
+	})
 }

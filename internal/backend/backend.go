@@ -37,6 +37,8 @@ type Driver interface {
 	Transports() []string
 	// NVLinkDomain returns the NVLink domain of the GPU at a PCI address, if it is known.
 	NVLinkDomain(pci string) string
+	// Paths returns the path between each two of this host's GPUs, given their PCI addresses.
+	Paths(addresses []string) ([][]result.Path, error)
 	// Settings returns the variables that affect speed, as the libraries see them now.
 	Settings() map[string]string
 	// Tuner returns the library's Tuner, or nil if the library has no choices to show or change.

@@ -2,6 +2,7 @@ package result
 
 import (
 	"fmt"
+	"regexp"
 )
 
 // Launch is a run together with the file that it was read from.
@@ -10,6 +11,12 @@ type Launch struct {
 	Source string
 	*Run
 }
+
+// runNumber matches the end of the source of a launch that shares its file with others.
+var runNumber = regexp.MustCompile(`#\d+$`)
+
+// File returns the path of the file that the launch was read from.
+func (l Launch) File() string { return runNumber.ReplaceAllString(l.Source, "") }
 
 // Runs returns the run of each launch.
 func Runs(launches []Launch) []*Run {

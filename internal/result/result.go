@@ -110,6 +110,9 @@ type Rank struct {
 	// NVLinkDomain is the same for ranks that NCCL can connect through NVLink, even across hosts.
 	// It is empty on systems with no NVLink between hosts.
 	NVLinkDomain string `json:"nvlink_domain,omitempty"`
+	// Paths has the path from this rank's GPU to that of each local rank. Only smoke and diagnose
+	// look it up, and it is empty if the driver does not say.
+	Paths []Path `json:"paths,omitempty"`
 }
 
 // Machine identifies a host, even if another host has the same name. It can be a map key.
@@ -195,8 +198,8 @@ func (r *Run) End(err error) error {
 
 // Finished reports whether the run measured all that it had planned, whatever its verdict.
 func (r *Run) Finished() bool {
-	finishedButFailed := r.ExitCode == exit.BadVerdict && !r.CutShort
-	return r.Status == OK || finishedButFailed
+	reachedVerdict := r.ExitCode == exit.BadVerdict || r.ExitCode == exit.Inconclusive
+	return r.Status == OK || (reachedVerdict && !r.CutShort)
 }
 
 // Hosts returns the name of each machine, ordered by the machine's first rank.

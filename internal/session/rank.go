@@ -77,29 +77,6 @@ func (r *Rank) Add(rows []result.Row) {
 	}
 }
 
-// LearnNVLinkDomains records the NVLink domain of each rank's GPU. Every rank must call it.
-// NCCL logs a GPU's domain when it makes the GPU's first communicator.
-func (r *Rank) LearnNVLinkDomains() {
-	if r.Abilities.Backend != result.NCCL {
-		return
-	}
-	var addresses []string
-	r.Record(func(run *result.Run) {
-		for _, rank := range run.Ranks {
-			addresses = append(addresses, rank.GPU.PCI)
-		}
-	})
-	ownAddress := r.Team.Share(addresses)[r.Team.Rank]
-	domains := r.Team.Collect(r.driver.NVLinkDomain(ownAddress))
-	r.Record(func(run *result.Run) {
-		// Snapshots share the list of ranks, so it is replaced and not changed.
-		run.Ranks = slices.Clone(run.Ranks)
-		for rank, domain := range domains {
-			run.Ranks[rank].NVLinkDomain = domain
-		}
-	})
-}
-
 // LearnTransports records which transports NCCL has used so far. Every rank must call it.
 // NCCL connects two ranks only when they first need it, so each new collective may add a transport.
 func (r *Rank) LearnTransports() {

@@ -131,9 +131,6 @@ func soakLines(soak *result.Soak) []string {
 	if soak.Cycles == 1 {
 		lines = []string{"Soak: 1 cycle, so a slowdown could not be judged. Raise --duration."}
 	}
-	if soak.Starved {
-		lines = append(lines, "The slow ending was not judged. Run the soak on idle hosts.")
-	}
 	if len(soak.Stalls) == 0 {
 		return lines
 	}

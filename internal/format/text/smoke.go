@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"ncclbench/internal/base/exit"
 	"ncclbench/internal/base/units"
 	"ncclbench/internal/result"
 	"ncclbench/internal/verdict/probes"
@@ -14,7 +15,7 @@ var smokeColumns = []string{
 	"collective", "latency µs", "largest size", "algbw GB/s", "busbw GB/s", "check",
 }
 
-// WriteSmoke summarises a smoke test on one screen. The last line starts with PASS or FAIL.
+// WriteSmoke summarises a smoke test on one screen. The last line is the verdict.
 func WriteSmoke(w io.Writer, run *result.Run) error {
 	var out strings.Builder
 	if len(run.Results) > 0 {
@@ -57,6 +58,9 @@ func probeLine(kind string, speeds []float64) string {
 func smokeVerdict(run *result.Run) string {
 	if run.Status != result.OK {
 		firstLine, _, _ := strings.Cut(run.Reason, "\n")
+		if run.ExitCode == exit.Inconclusive {
+			return "INCONCLUSIVE: " + firstLine
+		}
 		return "FAIL: " + firstLine
 	}
 	return fmt.Sprintf("PASS: all data checks passed, and no GPU or link is much slower than "+

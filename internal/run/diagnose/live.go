@@ -60,6 +60,9 @@ func (l *Live) Run(rank *session.Rank) error {
 		return job.InStep(plan.DoesNotFit(l.Bytes, room, tightestRank))
 	}
 	bench.Allocate(l.Bytes, room, nil)
+	if len(rank.Team.Nodes()) == 1 {
+		rank.LearnPaths()
+	}
 	o := &observer{rank: rank, bench: bench, bytes: l.Bytes}
 	lead := func(ask func(diagnosis.Round) []diagnosis.Observation) { l.lead(rank, ask) }
 	rank.Team.LeadAndServe(lead, o.observe)

@@ -61,10 +61,6 @@ func (s *sweeper) endSoakCycle(log *soak.Log, cycle int, elapsed time.Duration) 
 		console.Progress("soak: the last cycles were slow, so it goes on to see if that lasts")
 	}
 	summary := log.Summary()
-	if summary.Starved {
-		s.rank.Note("the soak ended slower than it began, but every rank was waiting for a " +
-			"processor. So the slowdown was not judged")
-	}
 	rows := log.Rows()
 	s.rank.Record(func(run *result.Run) {
 		run.Soak = summary

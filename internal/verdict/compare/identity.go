@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
-	"regexp"
 
 	"ncclbench/internal/base/console"
 	"ncclbench/internal/base/exit"
@@ -79,11 +78,6 @@ func (c *Comparison) withoutCopies(sides [2][]result.Launch) (kept [2][]result.L
 	return kept, nil
 }
 
-// runNumber matches the end of the source of a launch that shares its file with others.
-var runNumber = regexp.MustCompile(`#\d+$`)
-
-func fileOf(launch result.Launch) string { return runNumber.ReplaceAllString(launch.Source, "") }
-
 // refuseUnnamedRuns returns a usage error if two runs in one log have the same case and do not
 // name their collective. A job script often runs several collectives into one log, and their
 // times must not be pooled.
@@ -94,7 +88,7 @@ func refuseUnnamedRuns(launches []result.Launch) error {
 	}
 	measuredBy := map[caseInFile]*result.Run{}
 	for _, launch := range launches {
-		file := fileOf(launch)
+		file := launch.File()
 		for i := range launch.Results {
 			key := caseInFile{Case: launch.Results[i].Case, file: file}
 			if key.Collective != result.UnknownCollective {

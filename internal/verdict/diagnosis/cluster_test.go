@@ -26,6 +26,8 @@ type cluster struct {
 	crossing float64
 	// uplink is how many pairs a leaf's uplinks can carry at linkSpeed.
 	uplink float64
+	// sharedNIC is set if all rails of a host share one NIC, which has linkSpeed.
+	sharedNIC bool
 	// spoil may change any observation.
 	spoil  func(*diagnosis.Observation)
 	rounds int
@@ -80,7 +82,11 @@ func (c *cluster) leavesOf(set []int) (leaves []int) {
 func (c *cluster) measure(t testing.TB, round diagnosis.Round) []diagnosis.Observation {
 	c.rounds++
 	setsOnUplink := map[int]float64{}
+	busyRails := map[int]float64{}
 	for _, set := range round.Sets {
+		for _, end := range set {
+			busyRails[c.Ends[end].Unit]++
+		}
 		if leaves := c.leavesOf(set); len(leaves) > 1 {
 			for _, leaf := range leaves {
 				setsOnUplink[leaf]++
@@ -96,8 +102,12 @@ func (c *cluster) measure(t testing.TB, round diagnosis.Round) []diagnosis.Obser
 				t.Fatalf("end %d is in two sets of one round", end)
 			}
 			busy[end] = true
+			speed := c.speed[end]
+			if c.sharedNIC {
+				speed /= busyRails[c.Ends[end].Unit]
+			}
 			if round.Stage != diagnosis.Alone {
-				fraction = min(fraction, c.speed[end])
+				fraction = min(fraction, speed)
 			}
 		}
 		if leaves := c.leavesOf(set); len(leaves) > 1 {

@@ -18,6 +18,9 @@ type Options struct {
 	ExpectedRatio float64
 	// AllPairs screens every pair, instead of a few rounds of pairs.
 	AllPairs bool
+	// Quick is set for a smoke test, whose sweep has already run all ranks together. The scan then
+	// measures only pairs and single GPUs, and a pair with nothing to be compared with may pass.
+	Quick bool
 }
 
 // Fleet is the set of hosts or GPUs that is being examined.
@@ -27,6 +30,8 @@ type Fleet struct {
 	Units []Unit
 	// Lanes are the sets of ends that are paired with each other, and should be equally fast.
 	Lanes []Lane
+	// ByGPU is set if the units are GPUs and the lanes are hosts. Otherwise the units are hosts.
+	ByGPU bool
 	// Recorded is set if the observations were saved earlier. Nothing can be retested, and
 	// the lanes are kinds of run, not rails.
 	Recorded bool
@@ -41,6 +46,9 @@ type End struct {
 	GPU        *result.GPU
 	// Domain names the end's NVLink domain. It is empty if the end has none, or it is not known.
 	Domain string
+	// LocalRank and Paths are those of the end's rank. They are set in a fleet of GPUs.
+	LocalRank int
+	Paths     []result.Path
 }
 
 // Unit is a host or a GPU.

@@ -6,14 +6,15 @@
 //
 // # Terms
 //
-//   - A unit is what can be blamed: a host, or a GPU if the job has only one host.
+//   - A unit is what can be blamed: a host, or a GPU when the links within hosts are examined.
 //   - An end is one side of a pair. In a live job it is a rank.
 //   - A lane is a set of ends that are paired with each other. In a job with several hosts it is
-//     a rail: the same local rank on every host. Among saved runs it is the runs with the same
-//     backend, collective and rank count.
+//     a rail: the same local rank on every host. In a fleet of GPUs it is a host. Among saved
+//     runs it is the runs with the same backend, collective and rank count.
 //   - An observation is one measurement of a set of ends. A lone observation had its lane to
 //     itself. A link is all the observations of one pair.
-//   - The healthy level of a lane is the bus bandwidth that its fastest pairs reach.
+//   - The healthy level of a lane is the bus bandwidth that its fastest pairs reach. Within a
+//     host, each kind of path, such as NVLink or a PCIe switch, has a level of its own.
 //   - An end is cleared once it has a good link.
 //   - A cluster is a set of cleared ends that good links connect. Clusters that are slower
 //     between each other are islands, such as the hosts of one switch or one NVLink rack.

@@ -36,11 +36,9 @@ type laneEvidence struct {
 	links    []*link
 	together []Observation
 
-	level float64
-	// resultsAtLevel and resultsBelowLevel count the results from which the level was found.
-	resultsAtLevel, resultsBelowLevel int
-	fastestLink                       *link
-	fastestSpeed                      float64
+	// levels has the healthy level of each kind of path, and level the highest of those speeds.
+	levels []*pathLevel
+	level  float64
 
 	// clusters has the ends of each cluster. The largest cluster is first.
 	clusters [][]int
@@ -92,7 +90,7 @@ func newEvidence(fleet *Fleet, options Options, observations []Observation) *evi
 	e.sortObservations(observations)
 	e.setAloneLevels()
 	for _, lane := range e.lanes {
-		lane.setLevel()
+		lane.setLevels()
 		lane.findClusters()
 		lane.findCongestion()
 		lane.findStrikes()
@@ -154,22 +152,27 @@ func (e *evidence) good(o Observation) bool {
 	if o.failed() {
 		return false
 	}
-	lane := e.laneOf(o.Ends[0])
 	switch o.Stage {
 	case Alone:
 		unit := e.Units[e.Ends[o.Ends[0]].Unit]
 		return o.BusBW >= (1-e.Threshold)*e.aloneLevels[unit.Kind]
 	case Together:
-		return e.SharedGPU || o.BusBW >= minTogetherFraction*lane.slowestPathSpeed()
+		return e.SharedGPU || o.BusBW >= minTogetherFraction*e.laneOf(o.Ends[0]).slowestPathSpeed()
 	}
-	return o.BusBW >= max((1-e.Threshold)*lane.level, e.MinBusBW)
+	return !e.badBy(e.Threshold, o)
 }
 
 func (e *evidence) bad(o Observation) bool { return !e.good(o) }
 
 // clearlyBad reports whether a pair failed, or was so slow that noise cannot explain it.
-func (e *evidence) clearlyBad(o Observation) bool {
-	return o.failed() || o.BusBW < max((1-2*e.Threshold)*e.laneOf(o.Ends[0]).level, e.MinBusBW)
+func (e *evidence) clearlyBad(o Observation) bool { return e.badBy(2*e.Threshold, o) }
+
+// beyondNoise reports whether a pair failed, or was so slow that noise seldom explains it.
+func (e *evidence) beyondNoise(o Observation) bool { return e.badBy(1.3*e.Threshold, o) }
+
+// badBy reports whether a pair failed, or was more than a fraction below its healthy level.
+func (e *evidence) badBy(fraction float64, o Observation) bool {
+	return o.failed() || o.BusBW < max((1-fraction)*e.levelOf(o), e.MinBusBW)
 }
 
 func (e *evidence) anyGood(tries []Observation) bool { return slices.ContainsFunc(tries, e.good) }

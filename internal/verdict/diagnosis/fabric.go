@@ -128,6 +128,9 @@ func (l *laneEvidence) loadMatters() bool {
 // slowestPathSpeed returns the speed of a healthy pair on the worst path, under load.
 func (l *laneEvidence) slowestPathSpeed() float64 {
 	speed := l.level
+	for _, level := range l.levels {
+		speed = min(speed, level.speed)
+	}
 	if l.hasIslands {
 		speed = min(speed, cmp.Or(l.loadedCrossingSpeed, l.crossingSpeed))
 	}

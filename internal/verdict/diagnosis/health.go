@@ -10,7 +10,10 @@ import (
 
 // endIsGood reports whether an end has been found good in pairs.
 func (e *evidence) endIsGood(end int) bool {
-	foundGood := e.isCleared(end) || e.laneOf(end).isHealthyOwnIsland(end)
+	lane := e.laneOf(end)
+	// A host's only GPU has no links within the host. A smoke test judges its rail separately.
+	hasNoLinks := e.Quick && e.ByGPU && len(lane.Lane.Ends) == 1
+	foundGood := e.isCleared(end) || lane.isHealthyOwnIsland(end) || hasNoLinks
 	return foundGood && !e.ends[end].confirmedBad
 }
 

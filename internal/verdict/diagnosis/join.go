@@ -139,8 +139,13 @@ func (s *scanner) leftoverPass(lane *laneEvidence) pass {
 // homelessPass does the same for just the ends that belong to no known island.
 // Where many hosts are slow, these would otherwise seldom meet.
 func (s *scanner) homelessPass(lane *laneEvidence) pass {
+	// If most ends are slow with the only known island, it is likely that there are others.
+	mostUncleared := 2*count(lane.Lane.Ends, lane.isCleared) < len(lane.Lane.Ends)
 	homeless := func(end int) bool {
-		return lane.hasIslands && !lane.isCleared(end) && !lane.fasterThanCrossing(end)
+		if lane.hasIslands {
+			return !lane.isCleared(end) && !lane.fasterThanCrossing(end)
+		}
+		return !lane.isCleared(end) && mostUncleared
 	}
 	return s.pairAmong(lane, homeless, 2*leftoversTried)
 }

@@ -36,32 +36,72 @@ func (l *link) levelReadings() []Observation {
 	return succeeded
 }
 
-// setLevel finds the lane's healthy level, and counts the results that support it.
-func (l *laneEvidence) setLevel() {
-	var speeds []float64
+// pathLevel is the healthy level of a lane's links that take one kind of path.
+type pathLevel struct {
+	path  path
+	links []*link
+	speed float64
+	// resultsAt and resultsBelow count the results from which the speed was found.
+	resultsAt, resultsBelow int
+	fastestLink             *link
+}
+
+// setLevels finds the healthy level of each kind of path. The lane's level is the highest of them.
+func (l *laneEvidence) setLevels() {
 	for _, link := range l.links {
-		for _, o := range link.levelReadings() {
-			speeds = append(speeds, o.BusBW)
-			if l.fastestLink == nil || o.BusBW > l.fastestSpeed {
-				l.fastestLink, l.fastestSpeed = link, o.BusBW
-			}
+		level := l.pathLevelOf(link.tries[0])
+		if level == nil {
+			level = &pathLevel{path: l.pathBetween(link.ends[0], link.ends[1])}
+			l.levels = append(l.levels, level)
 		}
+		level.links = append(level.links, link)
 	}
-	l.level = healthyLevel(speeds, l.Threshold)
-	for _, speed := range speeds {
-		if speed >= (1-l.Threshold)*l.level {
-			l.resultsAtLevel++
-		} else {
-			l.resultsBelowLevel++
-		}
+	for _, level := range l.levels {
+		level.setSpeed(l.Threshold)
+		l.level = max(l.level, level.speed)
 	}
 }
 
-// levelIsConfirmed is false if the level rests on one result that is faster than all the others.
-// Among three saved hosts with one bad host, there is no second pair that could confirm it.
-func (l *laneEvidence) levelIsConfirmed() bool {
+func (p *pathLevel) setSpeed(threshold float64) {
+	var speeds []float64
+	var fastestSpeed float64
+	for _, link := range p.links {
+		for _, o := range link.levelReadings() {
+			speeds = append(speeds, o.BusBW)
+			if p.fastestLink == nil || o.BusBW > fastestSpeed {
+				p.fastestLink, fastestSpeed = link, o.BusBW
+			}
+		}
+	}
+	p.speed = healthyLevel(speeds, threshold)
+	p.resultsAt = count(speeds, func(speed float64) bool { return speed >= (1-threshold)*p.speed })
+	p.resultsBelow = len(speeds) - p.resultsAt
+}
+
+// pathLevelOf returns the level of the path that a pair takes, or nil if it has none yet.
+func (e *evidence) pathLevelOf(pair Observation) *pathLevel {
+	taken := e.pathBetween(pair.Ends[0], pair.Ends[1])
+	for _, level := range e.laneOf(pair.Ends[0]).levels {
+		if level.path == taken {
+			return level
+		}
+	}
+	return nil
+}
+
+// levelOf returns the speed that a pair should reach.
+func (e *evidence) levelOf(pair Observation) float64 { return e.pathLevelOf(pair).speed }
+
+// unconfirmedLevel returns a level that rests on one result that is faster than all the others,
+// or nil. Among three saved hosts with one bad host, there is no second pair that could confirm it.
+func (l *laneEvidence) unconfirmedLevel() *pathLevel {
 	onlyOneGoodPair := l.Recorded && len(l.Lane.Ends) <= minToCompare
-	return l.resultsAtLevel > 1 || l.resultsBelowLevel == 0 || onlyOneGoodPair
+	for _, level := range l.levels {
+		if level.resultsAt <= 1 && level.resultsBelow > 0 && !onlyOneGoodPair {
+			return level
+		}
+	}
+	return nil
 }
 
 // medianSpeed returns the median speed of the observations that succeeded, or 0 if none did.

@@ -33,7 +33,7 @@ func (e *evidence) reading(o Observation) Reading {
 	if o.failed() {
 		return Reading{Description: e.describe(o)}
 	}
-	return Reading{Ratio: o.BusBW / e.laneOf(o.Ends[0]).level, Description: e.describe(o)}
+	return Reading{Ratio: o.BusBW / e.levelOf(o), Description: e.describe(o)}
 }
 
 func byRatio(a, b Reading) int { return cmp.Compare(a.Ratio, b.Ratio) }

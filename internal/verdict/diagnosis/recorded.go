@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"ncclbench/internal/base/exit"
 	"ncclbench/internal/base/units"
 	"ncclbench/internal/result"
 )
+
+// maxListedFiles is how many files a message names.
+const maxListedFiles = 5
 
 // runKind is what saved runs must have in common to be compared. Each kind becomes a lane.
 type runKind struct {
@@ -17,8 +22,9 @@ type runKind struct {
 	ranks               int
 }
 
-// FromLaunches judges saved runs of two hosts each.
-func FromLaunches(launches []result.Launch, options Options) (*Report, error) {
+// FromLaunches judges saved runs of two hosts each. unread has the entries of their folder that
+// could not be read.
+func FromLaunches(launches []result.Launch, unread []string, options Options) (*Report, error) {
 	byKind := map[runKind][]result.Launch{}
 	var skipped []string
 	hostsInName := hostsInFileNames(launches)
@@ -37,14 +43,15 @@ func FromLaunches(launches []result.Launch, options Options) (*Report, error) {
 	}
 	if len(byKind) == 0 {
 		return nil, exit.Usagef(
-			"--from needs runs of exactly two hosts each, and found none among %s",
+			"--from needs runs of exactly two hosts each, and found none among %s.\n"+
+				"In a log, machines that have the same host name count as one host",
 			units.Count(len(launches), "run"))
 	}
 
 	b := fleetBuilder{
 		Fleet:     &Fleet{Recorded: true},
 		unitIndex: map[string]int{},
-		endIndex:  map[End]int{},
+		endIndex:  map[unitInLane]int{},
 	}
 	for _, kind := range mostCommonFirst(byKind) {
 		skipped = append(skipped, b.addLane(kind, byKind[kind])...)
@@ -56,10 +63,15 @@ func FromLaunches(launches []result.Launch, options Options) (*Report, error) {
 	if skipped != nil {
 		r.addDoubt("some runs could not be used: %s. Each must name exactly two different hosts, "+
 			"and have the size that the other runs share. Run them again, or remove them",
-			units.List(skipped, 5))
-		r.withholdHostsOf(launches, skipped)
-		r.conclude()
+			units.List(skipped, maxListedFiles))
 	}
+	unread = result.PossibleLaunches(unread, launches)
+	if len(unread) > 0 {
+		r.addDoubt("some files could not be read, and may be runs: %s. "+
+			"Unpack them, or move them out of the folder", units.List(unread, maxListedFiles))
+	}
+	r.withholdHostsOf(launches, skipped, unread)
+	r.conclude()
 	return r, nil
 }
 
@@ -76,16 +88,27 @@ func withHosts(launch result.Launch, hosts []string) result.Launch {
 	return result.Launch{Source: launch.Source, Run: &run}
 }
 
-// withholdHostsOf removes from the healthy hosts those that took part in an unused run that failed.
-func (r *Report) withholdHostsOf(launches []result.Launch, unused []string) {
+// withholdHostsOf removes from the healthy hosts those that took part in an unused run that failed,
+// or that the name of such a run or of an unread file mentions.
+func (r *Report) withholdHostsOf(launches []result.Launch, unused, unread []string) {
+	isUnused := map[string]bool{}
+	for _, source := range unused {
+		isUnused[source] = true
+	}
+	var names []string
+	for _, path := range unread {
+		names = append(names, filepath.Base(path))
+	}
 	for _, launch := range launches {
-		if launch.Status != result.OK && slices.Contains(unused, launch.Source) {
-			hosts := launch.Hosts()
-			r.Healthy = slices.DeleteFunc(r.Healthy, func(healthy HealthyHost) bool {
-				return slices.Contains(hosts, healthy.Host)
-			})
+		if launch.Status != result.OK && isUnused[launch.Source] {
+			names = append(names, filepath.Base(launch.Source))
+			names = append(names, launch.Hosts()...)
 		}
 	}
+	allNames := strings.Join(names, "/")
+	r.Healthy = slices.DeleteFunc(r.Healthy, func(healthy HealthyHost) bool {
+		return mentions(allNames, healthy.Host)
+	})
 }
 
 // mostCommonFirst sorts the kinds by their number of runs. Runs with no rows come last.
@@ -120,9 +143,11 @@ func collectivesOf(launch result.Launch) []string {
 type fleetBuilder struct {
 	*Fleet
 	unitIndex    map[string]int // by host
-	endIndex     map[End]int
+	endIndex     map[unitInLane]int
 	observations []Observation
 }
+
+type unitInLane struct{ unit, lane int }
 
 // addLane adds an observation for each launch of one kind. It returns the sources of the launches
 // that it cannot use.
@@ -206,11 +231,12 @@ func (b *fleetBuilder) findOrAddEnd(host string, lane, slots int) int {
 	end := End{Unit: b.unitIndex[host], Lane: lane}
 	unit := &b.Units[end.Unit]
 	unit.Slots = max(unit.Slots, slots)
-	if index, ok := b.endIndex[end]; ok {
+	key := unitInLane{unit: end.Unit, lane: lane}
+	if index, ok := b.endIndex[key]; ok {
 		return index
 	}
 	index := len(b.Ends)
-	b.endIndex[end] = index
+	b.endIndex[key] = index
 	b.Ends = append(b.Ends, end)
 	unit.Ends = append(unit.Ends, index)
 	b.Lanes[lane].Ends = append(b.Lanes[lane].Ends, index)

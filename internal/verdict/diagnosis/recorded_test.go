@@ -2,6 +2,7 @@ package diagnosis_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -95,7 +96,7 @@ func TestSavedRuns(t *testing.T) {
 			want:     "cannot tell which of new",
 		},
 	} {
-		r, err := diagnosis.FromLaunches(c.launches, defaultOptions)
+		r, err := diagnosis.FromLaunches(c.launches, nil, defaultOptions)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -109,13 +110,57 @@ func TestSavedRuns(t *testing.T) {
 	}
 }
 
+func judgeSaved(t *testing.T, launches []result.Launch, unread ...string) *diagnosis.Report {
+	t.Helper()
+	r, err := diagnosis.FromLaunches(launches, unread, defaultOptions)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestAHostWhoseRunsAllFailIsNamed(t *testing.T) {
+	for name, spoil := range map[string]func(*result.Run){
+		"after its rows": func(run *result.Run) { run.Status = result.Failed },
+		"by a timeout":   func(run *result.Run) { run.Status = result.Timeout },
+		"by wrong data":  func(run *result.Run) { run.Results[0].Check = result.Wrong },
+		"before it lists its hosts": func(run *result.Run) {
+			*run = result.Run{Status: result.Failed}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			launches := allPairs(healthy)
+			for _, launch := range launches {
+				if slices.Contains(launch.Hosts(), "n2") {
+					spoil(launch.Run)
+				}
+			}
+			r := judgeSaved(t, launches)
+			wantVerdict(t, r, exit.BadVerdict, "1 suspect: n2.")
+			if got := healthyHosts(r); len(got) != 4 || slices.Contains(got, "n2") {
+				t.Errorf("the healthy hosts are %v", got)
+			}
+		})
+	}
+}
+
+func TestAnUnreadRunPreventsAPass(t *testing.T) {
+	wantVerdict(t, judgeSaved(t, allPairs(healthy), "logs/README", "logs/plot.png"), exit.OK)
+
+	r := judgeSaved(t, allPairs(healthy), "n0/retry_n3_n14.log.gz")
+	wantVerdict(t, r, exit.Inconclusive, "could not be read, and may be runs: n0/retry_n3_n14")
+	if got := healthyHosts(r); len(got) != 4 || slices.Contains(got, "n3") {
+		t.Errorf("the healthy hosts are %v; want all but n3", got)
+	}
+}
+
 func TestHostNamesStayText(t *testing.T) {
 	const hostile = "<b>$(reboot)\n"
 	r, _ := diagnosis.FromLaunches([]result.Launch{
 		pairRun("a", "b", "x", 40),
 		pairRun("a", hostile, "x", 1),
 		pairRun("b", hostile, "x", 1),
-	}, defaultOptions)
+	}, nil, defaultOptions)
 	var list, page strings.Builder
 	if err := text.WriteExclude(&list, r); err != nil || list.String() != "_b___reboot__\n" {
 		t.Errorf("the exclude list is %q, with error %v", &list, err)

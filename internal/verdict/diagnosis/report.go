@@ -123,9 +123,17 @@ func (r *Report) passVerdict() string {
 	} else {
 		text += ". Absolute speed was not judged; set --min-busbw to check it."
 	}
-	if e.hasSharedDomain() {
-		text += " Hosts of one NVLink domain talk over NVLink, so their NICs were not judged; " +
-			"run again with NCCL_MNNVL_ENABLE=0 to test them."
+	if limitation := r.Limitation(); limitation != "" {
+		text += " Also, " + limitation + "."
 	}
 	return text
+}
+
+// Limitation says what the scan could not reach, or returns "" if there is nothing.
+func (r *Report) Limitation() string {
+	if !r.evidence.hasSharedDomain() {
+		return ""
+	}
+	return "hosts of one NVLink domain talk over NVLink, so their NICs were not judged; " +
+		"run again with NCCL_MNNVL_ENABLE=0 to test them"
 }

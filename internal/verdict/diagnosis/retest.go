@@ -22,9 +22,11 @@ func loneTries(link *link) int { return count(link.tries, Observation.lone) }
 // confirmLevelPass repeats the fastest pair if only a few results are as fast.
 func (s *scanner) confirmLevelPass(lane *laneEvidence) pass {
 	const wantedResults = 4
-	fewAtLevel := lane.resultsAtLevel < wantedResults && lane.resultsBelowLevel > 0
-	if fewAtLevel && loneTries(lane.fastestLink) < triesToConfirm {
-		return lonePass(lane.fastestLink)
+	for _, level := range lane.levels {
+		fewAtLevel := level.resultsAt < wantedResults && level.resultsBelow > 0
+		if fewAtLevel && loneTries(level.fastestLink) < triesToConfirm {
+			return lonePass(level.fastestLink)
+		}
 	}
 	return nil
 }
@@ -51,7 +53,7 @@ func (s *scanner) closeCallsPass(lane *laneEvidence) pass {
 // or is just fast enough to clear an end that has only bad results otherwise.
 func (l *laneEvidence) isCloseCall(link *link) bool {
 	const justFastEnough, justTooSlow = 0.5, 1.3 // in thresholds below the healthy level
-	shortfall := (1 - fastest(link.tries)/l.level) / l.Threshold
+	shortfall := (1 - fastest(link.tries)/l.levelOf(link.tries[0])) / l.Threshold
 	if shortfall < justFastEnough || shortfall > justTooSlow {
 		return false
 	}
@@ -110,7 +112,7 @@ func (s *scanner) crossingPass(lane *laneEvidence) pass {
 	}
 	from := lane.clusters[tried%len(lane.clusters)]
 	to := lane.clusters[(tried+1)%len(lane.clusters)]
-	return pass{{pairOf(s.shuffled(from)[0], s.shuffled(to)[0])}}
+	return pass{{pairOf(shuffled(from, s.random)[0], shuffled(to, s.random)[0])}}
 }
 
 // retestPass gives each end that is in doubt a trusted partner from its own island.
@@ -144,9 +146,9 @@ func (s *scanner) retestPass(lane *laneEvidence) pass {
 	})
 }
 
-// retestsOf counts the retests that an end has been part of.
+// retestsOf counts the retests that an end has had with cleared partners.
 func (l *laneEvidence) retestsOf(end int) int {
-	return count(l.pairsOf(end), func(o Observation) bool { return o.Stage == Retest })
+	return count(l.resultsWithCleared(end), func(o Observation) bool { return o.Stage == Retest })
 }
 
 // retestsWanted returns how many retests an end gets at most, given its links that are in doubt.
@@ -180,7 +182,7 @@ func (s *scanner) repeatLinksPass(lane *laneEvidence) pass {
 func (s *scanner) spread(
 	ends []int, rounds int, choose func(end int, busy map[int]bool) (partner int, found bool),
 ) pass {
-	ends = s.shuffled(ends)
+	ends = shuffled(ends, s.random)
 	spread := make(pass, min(rounds, len(ends)))
 	for round := range spread {
 		busy := map[int]bool{}

@@ -11,6 +11,14 @@ import (
 // pass is the next rounds that one lane needs. Each round is a list of sets.
 type pass [][][]int
 
+// step is one kind of work that follows the screening.
+type step struct {
+	stage Stage
+	plan  func(*laneEvidence) pass
+	// lone is set if each pair must have its lane to itself.
+	lone bool
+}
+
 // scanner chooses the rounds of a scan, and keeps what they show.
 type scanner struct {
 	*evidence
@@ -28,57 +36,40 @@ func Scan(fleet *Fleet, options Options, measure func(Round) []Observation) []Ob
 		measure:  measure,
 		random:   rand.New(rand.NewPCG(1, 1)),
 	}
-	for range triesToConfirm {
+	measuresAlone := fleet.ByGPU || !options.Quick
+	for try := 0; try < triesToConfirm && measuresAlone; try++ {
 		s.run(Alone, pass{s.aloneSets()})
 	}
-	s.runInEachLane(Screen, s.screenPass)
+	s.run(Screen, s.sideBySide(s.screenPass))
 
 	// Each step needs the ones before it to be finished, and may give them more to do.
-	steps := []struct {
-		stage Stage
-		plan  func(*laneEvidence) pass
-	}{
-		{Repeat, s.confirmLevelPass},
-		{Repeat, s.closeCallsPass},
-		{Repeat, s.findCongestionPass},
-		{Islands, s.joinClustersPass},
-		{Islands, s.joinUnclearedPass},
-		{Islands, s.leftoverPass},
-		{Islands, s.homelessPass},
-		{Repeat, s.crossingPass},
-		{Retest, s.retestPass},
-		{Repeat, s.repeatLinksPass},
+	steps := []step{
+		{stage: Repeat, plan: s.confirmLevelPass, lone: true},
+		{stage: Repeat, plan: s.closeCallsPass},
+		{stage: Repeat, plan: s.findCongestionPass, lone: true},
+		{stage: Islands, plan: s.joinClustersPass},
+		{stage: Islands, plan: s.joinUnclearedPass},
+		{stage: Islands, plan: s.leftoverPass},
+		{stage: Islands, plan: s.homelessPass},
+		{stage: Repeat, plan: s.crossingPass, lone: true},
+		{stage: Retest, plan: s.retestPass},
+		{stage: Repeat, plan: s.repeatLinksPass, lone: true},
 	}
 	// A fleet whose results keep changing must not keep the scan going for ever.
 	maxPasses := 300 + 20*bits.Len(uint(len(fleet.Units)))
-	for step, passes := 0, 0; step < len(steps) && passes < maxPasses; {
-		if s.runInEachLane(steps[step].stage, steps[step].plan) {
-			step = 0
+	for next, passes := 0, 0; next < len(steps) && passes < maxPasses; {
+		if s.run(steps[next].stage, s.planForAllLanes(steps[next])) {
+			next = 0
 			passes++
 		} else {
-			step++
+			next++
 		}
 	}
 
-	for range triesToConfirm {
+	for try := 0; try < triesToConfirm && !options.Quick; try++ {
 		s.run(Together, pass{s.togetherSets()})
 	}
 	return s.observed
-}
-
-// runInEachLane runs the passes of all lanes side by side. It reports whether any had work.
-func (s *scanner) runInEachLane(stage Stage, plan func(*laneEvidence) pass) bool {
-	var merged pass
-	for _, lane := range s.lanes {
-		rounds := filter(plan(lane), func(sets [][]int) bool { return len(sets) > 0 })
-		for round, sets := range rounds {
-			if round == len(merged) {
-				merged = append(merged, nil)
-			}
-			merged[round] = append(merged[round], sets...)
-		}
-	}
-	return s.run(stage, merged)
 }
 
 // run measures the rounds of a pass, and brings the evidence up to date.
@@ -145,7 +136,8 @@ func (s *scanner) screenPass(lane *laneEvidence) (rounds pass) {
 	for round := range max(minRounds, wantedPairs/(len(ends)/2)) {
 		order := slices.Concat(ends[round%2:], ends[:round%2])
 		if round >= neighbourRounds {
-			order = s.shuffled(ends)
+			// Every rail gets the same order, so that two hosts are paired on all their rails.
+			order = shuffled(ends, rand.New(rand.NewPCG(2, uint64(round))))
 		}
 		var sets [][]int
 		for i := 0; i+1 < len(order); i += 2 {
@@ -170,8 +162,8 @@ func (e *evidence) togetherSets() (sets [][]int) {
 
 func pairOf(a, b int) []int { return []int{min(a, b), max(a, b)} }
 
-func (s *scanner) shuffled(items []int) []int {
+func shuffled(items []int, random *rand.Rand) []int {
 	items = slices.Clone(items)
-	s.random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
+	random.Shuffle(len(items), func(i, j int) { items[i], items[j] = items[j], items[i] })
 	return items
 }

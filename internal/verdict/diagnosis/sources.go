@@ -76,3 +76,11 @@ func splitName(form *regexp.Regexp, name string, known map[string]bool) []string
 	}
 	return splits[0]
 }
+
+// mentions reports whether text has a host's name, other than as a part of a longer word.
+func mentions(text, host string) bool {
+	const boundary = `[^\pL\pN]`
+	name := regexp.QuoteMeta(strings.ToValidUTF8(host, ""))
+	return strings.Contains(text, host) &&
+		regexp.MustCompile("(^|"+boundary+")"+name+"($|"+boundary+")").MatchString(text)
+}

@@ -86,7 +86,7 @@ func (l *laneEvidence) proof(o Observation, loadMatters bool) float64 {
 // judgeUncleared holds against an end its results with the island in which it did best.
 func (l *laneEvidence) judgeUncleared(end int, loadMatters bool) {
 	home := l.homeOf(end)
-	judgesSpeed := l.levelIsConfirmed() && !l.mayBeOwnIsland(end)
+	judgesSpeed := l.unconfirmedLevel() == nil && !l.mayBeOwnIsland(end)
 	// An end that is slower than the path between islands is slow with every island.
 	onlyHome := l.hasIslands && l.fasterThanCrossing(end)
 	var proof float64
@@ -141,7 +141,11 @@ func (l *laneEvidence) judgeCleared() {
 		retested := slices.ContainsFunc(own.strikes, func(o Observation) bool {
 			return l.proof(o, false) > 0
 		})
-		own.confirmedBad = retested && partnerCount(end, own.strikes) >= strikesToBlame
+		// A GPU may be good on one kind of path, and always bad on another.
+		repeated := len(own.strikes) >= strikesToBlame*triesToConfirm
+		// Among an end's many good results, noise alone puts a few just below the threshold.
+		ownFault := partnerCount(end, filter(own.strikes, l.beyondNoise)) >= strikesToBlame
+		own.confirmedBad = ownFault && (retested || repeated)
 	}
 }
 

@@ -31,8 +31,10 @@ func (e *evidence) suspectsOf(index int) (suspects []Suspect) {
 			continue
 		}
 		lane := e.Ends[end].Lane
-		s := e.newSuspect(index, e.ends[end].strikes, e.lanes[lane].level)
-		if e.isCleared(end) {
+		strikes := e.ends[end].strikes
+		shown := e.onWorstPath(strikes)
+		s := e.newSuspect(index, shown, e.levelOf(shown[0]))
+		if e.comesAndGoes(end) {
 			s.Problem += nowAndThen
 		}
 		if !e.Recorded && len(unit.Ends) > 1 {
@@ -41,7 +43,7 @@ func (e *evidence) suspectsOf(index int) (suspects []Suspect) {
 			s.Name = e.endName(end)
 		}
 		suspects = append(suspects, s)
-		allStrikes = append(allStrikes, e.ends[end].strikes...)
+		allStrikes = append(allStrikes, strikes...)
 	}
 	if len(suspects) > 1 && e.Recorded {
 		// Different kinds of run have different speeds and cannot be merged. Report the first kind.
@@ -50,12 +52,31 @@ func (e *evidence) suspectsOf(index int) (suspects []Suspect) {
 	if len(suspects) > 1 && len(suspects) == len(unit.Ends) {
 		// Every rail is bad, so blame the whole unit.
 		whole := e.newSuspect(index, allStrikes, suspects[0].Healthy)
-		if slices.ContainsFunc(unit.Ends, e.isCleared) {
+		if slices.ContainsFunc(unit.Ends, e.comesAndGoes) {
 			whole.Problem += nowAndThen
 		}
 		return []Suspect{whole}
 	}
 	return suspects
+}
+
+// onWorstPath returns the strikes that took the same kind of path as the worst of them.
+// Speeds on different kinds of path cannot be summed up in one figure.
+func (e *evidence) onWorstPath(strikes []Observation) []Observation {
+	worst := slices.MinFunc(strikes, func(a, b Observation) int {
+		return cmp.Or(strings.Compare(b.Wrong, a.Wrong), byRatio(e.reading(a), e.reading(b)))
+	})
+	return filter(strikes, func(o Observation) bool {
+		return e.pathLevelOf(o) == e.pathLevelOf(worst)
+	})
+}
+
+// comesAndGoes reports whether a bad end also had good results, on a path on which it was bad.
+func (e *evidence) comesAndGoes(end int) bool {
+	badPath := e.pathLevelOf(e.onWorstPath(e.ends[end].strikes)[0])
+	return e.isCleared(end) && slices.ContainsFunc(e.pairsOf(end), func(o Observation) bool {
+		return e.good(o) && e.pathLevelOf(o) == badPath
+	})
 }
 
 // newSuspect describes a unit, given its bad results and the level that it should have reached.

@@ -34,8 +34,11 @@ func Judge(fleet *Fleet, options Options, observations []Observation) *Report {
 	}
 	r.judgeIslands()
 	r.judgeCongestion()
+	acrossLanes := e.levelsAcrossLanes()
 	for _, lane := range e.lanes {
-		r.judgeLaneLevel(lane)
+		for _, level := range lane.levels {
+			r.judgeLevel(lane, level, acrossLanes[level.path])
+		}
 		r.judgeLaneTogether(lane)
 		for _, link := range lane.linksInDoubt() {
 			r.judgeLink(lane, link)
@@ -45,47 +48,47 @@ func Judge(fleet *Fleet, options Options, observations []Observation) *Report {
 	r.judgeOtherUnits(good)
 	r.listHealthyHosts(good)
 	r.noteUniqueUnits()
+	r.noteUncompared()
 	r.noteAmbiguousHosts()
 	r.conclude()
 	return r
 }
 
-// judgeLaneLevel records a lane's healthy level, and checks it against --min-busbw and against
-// the other rails.
-func (r *Report) judgeLaneLevel(lane *laneEvidence) {
+// judgeLevel records a healthy level, and checks it against --min-busbw and against bestLevel,
+// which the best lanes reach on the same kind of path.
+func (r *Report) judgeLevel(lane *laneEvidence, level *pathLevel, bestLevel float64) {
 	e := r.evidence
-	if lane.level == 0 {
+	if level.speed == 0 {
 		return
 	}
+	name := level.name(lane.Lane)
 	r.Levels = append(r.Levels, Level{
-		Lane:     lane.Name,
-		BusBW:    lane.level,
+		Lane:     name,
+		BusBW:    level.speed,
 		Together: fastest(lane.together),
 	})
-	if len(e.Units) < minToCompare {
-		if lane.level < e.MinBusBW {
-			r.addDoubt("the only pair on %s reaches %s GB/s, below --min-busbw %g",
-				lane.Name, units.Number(lane.level), e.MinBusBW)
-		}
-		return
-	}
-	var bestLevel float64
-	for _, other := range e.lanes {
-		bestLevel = max(bestLevel, other.level)
-	}
+	belowMinimum := level.speed < e.MinBusBW
+	belowOtherLanes := level.speed < (1-e.Threshold)*bestLevel
 	switch {
-	case lane.level < e.MinBusBW:
+	case belowMinimum && len(e.Units) < minToCompare:
+		r.addDoubt("the only pair on %s reaches %s GB/s, below --min-busbw %g",
+			name, units.Number(level.speed), e.MinBusBW)
+	case belowMinimum:
 		r.addFinding("even the best pairs of %s reach only %s GB/s, below --min-busbw %g",
-			lane.Name, units.Number(lane.level), e.MinBusBW)
-	case !e.Recorded && lane.level < (1-e.Threshold)*bestLevel:
+			name, units.Number(level.speed), e.MinBusBW)
+	case belowOtherLanes && e.ByGPU:
+		r.withhold(lane.Lane.Ends...)
+		r.addFinding("all links within %s are slow: %s within other hosts",
+			name, compareSpeeds(level.speed, bestLevel))
+	case belowOtherLanes:
 		r.withhold(lane.Lane.Ends...)
 		r.addFinding("%s is slow between all hosts: %s on the best rail. "+
 			"Check what the hosts share on this rail, such as its switch",
-			lane.Name, compareSpeeds(lane.level, bestLevel))
-	case !lane.levelIsConfirmed():
+			name, compareSpeeds(level.speed, bestLevel))
+	case level == lane.unconfirmedLevel() && len(e.Units) >= minToCompare:
 		r.addDoubt("one result is much faster than all the others: %s. "+
 			"Measure this pair again to learn whether the other hosts are slow",
-			e.describe(lane.fastestLink.levelReadings()[0]))
+			e.describe(level.fastestLink.levelReadings()[0]))
 	}
 }
 
@@ -163,11 +166,15 @@ func (r *Report) judgeOtherUnits(good []bool) {
 	}
 	r.judgeUndecided(undecided, isSuspect)
 
-	hasSeveralPairs := func(lane Lane) bool { return len(lane.Ends) >= minToCompare }
-	if undecided == nil && e.MinBusBW == 0 && !slices.ContainsFunc(e.Lanes, hasSeveralPairs) {
+	if undecided == nil && e.MinBusBW == 0 && !e.Quick && !e.hasSeveralPairs() {
 		r.addDoubt("a single pair has nothing to be compared with; " +
 			"add a third host or GPU, or set --min-busbw")
 	}
+}
+
+// hasSeveralPairs reports whether any lane has pairs that can be compared with each other.
+func (f *Fleet) hasSeveralPairs() bool {
+	return slices.ContainsFunc(f.Lanes, func(lane Lane) bool { return len(lane.Ends) >= minToCompare })
 }
 
 // judgeUndecided reports the ends that are neither good nor confirmed bad.

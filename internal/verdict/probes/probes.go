@@ -1,141 +1,91 @@
-// Package probes finds the bad GPUs and links in a smoke test.
+// Package probes finds the bad GPUs, hosts and links in a smoke test.
 //
 // A probe is one bandwidth measurement: a copy within one device, or an exchange between two
-// ranks. Probes of the same kind, such as all links between hosts, should be about equally fast.
-// So each probe is compared with the others of its kind, and no table of expected speeds is
-// needed. A probe fails if it is much slower than the others, or if its data is wrong.
+// ranks. The reasoning is that of the package diagnosis, which is used twice. First it examines
+// the GPUs within each host, on all hosts at once. Then it examines the links between the hosts.
 package probes
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"ncclbench/internal/base/exit"
 	"ncclbench/internal/base/units"
 	"ncclbench/internal/result"
+	"ncclbench/internal/verdict/diagnosis"
 )
 
 const (
-	// minFraction is the fraction of the typical bandwidth that a probe must reach. It is low
-	// because healthy pairs that share a PCIe switch may reach only half.
-	minFraction = 0.45
-	// minGPUCopyFraction replaces minFraction for a GPU's own memory, which nothing else uses.
-	minGPUCopyFraction = 0.7
+	// DefaultThreshold is half of the slowdown of a link at half rate, which must always be found.
+	DefaultThreshold = 0.25
+	// memoryThreshold is the smallest threshold for ranks that share a GPU or use host memory.
+	// There is no link between them, and caches and processors can halve their speed.
+	memoryThreshold = 0.6
 
-	// maxShownFaults is how many faults the verdict describes in full.
-	maxShownFaults = 5
-
-	betweenHosts = "Link between hosts"
+	// maxShownProblems is how many problems the verdict describes.
+	maxShownProblems = 8
 )
 
-type slowProbe struct {
-	result.Probe
-	// typicalGBs is the bandwidth that the probe was compared with.
-	typicalGBs float64
+// Limits say what counts as slow. They mean the same as in diagnosis.Options.
+type Limits struct {
+	Threshold, ExpectedRatio float64
 }
 
-// kindOf returns the name of a probe's kind. Probes of one kind should be equally fast.
-func kindOf(run *result.Run, probe result.Probe) string {
-	first := run.Ranks[probe.Ranks[0]]
-	switch {
-	case len(probe.Ranks) == 1 && first.GPU != nil:
-		return "Copy within " + first.GPU.Name
-	case len(probe.Ranks) == 1:
-		return "Copy within host memory"
-	case first.Node != run.Ranks[probe.Ranks[1]].Node:
-		return betweenHosts
-	case first.GPU != nil && first.GPU.UUID == run.Ranks[probe.Ranks[1]].GPU.UUID:
-		return "Exchange within one GPU"
-	}
-	return "Link within a host"
-}
-
-// ByKind returns the kinds in their order of appearance, and each kind's bandwidths, sorted.
-func ByKind(run *result.Run) (kinds []string, speeds map[string][]float64) {
-	speeds = map[string][]float64{}
-	for _, probe := range run.Probes {
-		kind := kindOf(run, probe)
-		if speeds[kind] == nil {
-			kinds = append(kinds, kind)
+// Examine has measure run rounds of probes, until it can judge the job. It returns what the user
+// should know, and an error if anything is bad or could not be judged.
+func Examine(
+	run *result.Run, limits Limits, measure func(sets [][]int) []result.Probe,
+) (notes []string, verdict error) {
+	observe := func(round diagnosis.Round) (observations []diagnosis.Observation) {
+		for _, probe := range measure(round.Sets) {
+			o := diagnosis.Observation{Stage: round.Stage, Ends: probe.Ranks, BusBW: probe.GBs}
+			if probe.Fault != nil {
+				o.Wrong = probe.Fault.String()
+			}
+			observations = append(observations, o)
 		}
-		speeds[kind] = append(speeds[kind], probe.GBs)
+		return observations
 	}
-	for _, kind := range kinds {
-		slices.Sort(speeds[kind])
-	}
-	return kinds, speeds
-}
 
-// typicalSpeed returns the bandwidth to compare a probe with, given all bandwidths of its kind.
-func typicalSpeed(kind string, sorted []float64) float64 {
-	if len(sorted) <= 3 || kind == betweenHosts {
-		// Among three nodes or GPUs, a bad one slows most of the links. Use the upper quartile.
-		return sorted[len(sorted)*3/4]
+	fleets := []*diagnosis.Fleet{diagnosis.GPUsOf(run)}
+	if len(run.Hosts()) > 1 {
+		fleets = append(fleets, diagnosis.FleetOf(run))
 	}
-	// Use the lower median of the other probes, so that a few links that are faster by design do
-	// not make the rest fail. A slow probe is in the lower half, so without it that median is here.
-	return sorted[len(sorted)/2]
-}
-
-// slowProbes returns the probes that are much slower than the others of their kind.
-func slowProbes(run *result.Run) (slow []slowProbe) {
-	_, speeds := ByKind(run)
-	for _, probe := range run.Probes {
-		fraction := minFraction
-		isGPUCopy := len(probe.Ranks) == 1 && run.Ranks[probe.Ranks[0]].GPU != nil
-		if isGPUCopy && !run.SharedGPU {
-			fraction = minGPUCopyFraction
+	var suspects, findings, doubts []string
+	for _, fleet := range fleets {
+		options := optionsFor(run, fleet, limits)
+		report := diagnosis.Judge(fleet, options, diagnosis.Scan(fleet, options, observe))
+		for _, suspect := range report.Suspects {
+			suspects = append(suspects, suspect.String())
 		}
-		kind := kindOf(run, probe)
-		typical := typicalSpeed(kind, speeds[kind])
-		if probe.GBs < fraction*typical {
-			slow = append(slow, slowProbe{Probe: probe, typicalGBs: typical})
+		findings = append(findings, report.Findings...)
+		doubts = append(doubts, report.Doubts...)
+		notes = append(notes, units.Shorten(report.Notes, maxShownProblems)...)
+		if limitation := report.Limitation(); limitation != "" {
+			notes = append(notes, limitation)
 		}
 	}
-	return slow
+
+	problems := slices.Concat(suspects, findings, doubts)
+	if len(problems) == 0 {
+		return notes, nil
+	}
+	code := exit.BadVerdict
+	if len(problems) == len(doubts) {
+		code = exit.Inconclusive
+	}
+	message := strings.Join(units.Shorten(problems, maxShownProblems), "\n")
+	return notes, &exit.Error{Code: code, Message: message}
 }
 
-// AnySlow reports whether any probe is much slower than the others of its kind.
-func AnySlow(run *result.Run) bool { return len(slowProbes(run)) > 0 }
-
-// location names the ranks, hosts and GPUs of a probe.
-func location(run *result.Run, probe result.Probe) string {
-	text := units.Where(probe.Ranks, func(rank int) string { return run.Ranks[rank].Host })
-	var gpus []string
-	for _, rank := range probe.Ranks {
-		if gpu := run.Ranks[rank].GPU; gpu != nil {
-			gpus = append(gpus, fmt.Sprintf("GPU %d at %s", gpu.Index, gpu.PCI))
-		}
+func optionsFor(run *result.Run, fleet *diagnosis.Fleet, limits Limits) diagnosis.Options {
+	options := diagnosis.Options{
+		Threshold:     limits.Threshold,
+		ExpectedRatio: limits.ExpectedRatio,
+		Quick:         true,
 	}
-	if gpus != nil {
-		text += " (" + units.List(gpus, 2) + ")"
+	if fleet.ByGPU && (run.SharedGPU || run.Backend == result.MPI) {
+		options.Threshold = max(options.Threshold, memoryThreshold)
 	}
-	return text
-}
-
-// Judge returns an error if any probe has wrong data, or is much slower than others of its kind.
-func Judge(run *result.Run) error {
-	var faults []string
-	for _, probe := range run.Probes {
-		if probe.Fault != nil {
-			fault := fmt.Sprintf("wrong data on %s: %s", location(run, probe), probe.Fault)
-			faults = append(faults, fault)
-		}
-	}
-	sawWrongData := len(faults) > 0
-	for _, slow := range slowProbes(run) {
-		faults = append(faults, fmt.Sprintf(
-			"%s is much slower than the others: %s reached %s GB/s, and the others reach %s GB/s",
-			kindOf(run, slow.Probe), location(run, slow.Probe),
-			units.Number(slow.GBs), units.Number(slow.typicalGBs)))
-	}
-	if len(faults) == 0 {
-		return nil
-	}
-	message := strings.Join(units.Shorten(faults, maxShownFaults), "\n")
-	if len(faults) > maxShownFaults {
-		message += "; run ncclbench diagnose to find the cause"
-	}
-	return &exit.Error{Code: exit.BadVerdict, Message: message, WrongData: sawWrongData}
+	return options
 }

@@ -147,6 +147,10 @@ func (l *Log) Retesting() bool { return l.slowReadings > 0 && !l.done }
 
 // Verdict returns an error if the soak ended slower than it began.
 func (l *Log) Verdict() error {
+	if l.starved {
+		return exit.Errorf(exit.Inconclusive, "the soak ended slower than it began, but every "+
+			"rank was waiting for a processor, so the cause is unknown.\nRun it again on idle hosts")
+	}
 	if l.slowdown == nil {
 		return nil
 	}

@@ -207,7 +207,11 @@ func TestStarvedRanksExcuseOnlyWhatTheyExplain(t *testing.T) {
 			log.AddCPUWait(time.Duration(c.waitShare * float64(cycle)))
 			log.EndCycle(time.Duration(n) * cycle)
 		}
-		if log.Summary().Starved != c.wantExcused || (log.Verdict() == nil) != c.wantExcused {
+		want := exit.BadVerdict
+		if c.wantExcused {
+			want = exit.Inconclusive
+		}
+		if log.Summary().Starved != c.wantExcused || exit.CodeOf(log.Verdict()) != want {
 			t.Errorf("%s: starved is %v, and the verdict is %v",
 				name, log.Summary().Starved, log.Verdict())
 		}

@@ -71,7 +71,7 @@ int cuMemcpyHtoDAsync_v2(void *to, void *from, size_t bytes, void *stream) { ret
 int cuMemcpyDtoHAsync_v2(void *to, void *from, size_t bytes, void *stream) { return copy(to, from, bytes, 0); }
 
 int cuMemcpyDtoDAsync_v2(void *to, void *from, size_t bytes, void *stream) {
-  return copy(to, from, bytes, faulty("slowcopy") ? bytes / 20.0 : 0);
+  return copy(to, from, bytes, faulty("slowcopy") ? bytes / 20.0 : atof(setting("FAKE_PROBE_US", "0")));
 }
 
 int cuLaunchKernel(void *kernel, unsigned columns, unsigned rows, unsigned z, unsigned bx, unsigned by, unsigned bz,

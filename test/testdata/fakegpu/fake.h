@@ -1,5 +1,5 @@
-// A stand-in for libcuda and libnccl. With it, tests drive the GPU path on a machine that has
-// no GPU, with any number of GPUs, with known times and with planted faults.
+// A stand-in for libcuda, libnccl and NVML. With it, tests drive the GPU path on a machine that
+// has no GPU, with any number of GPUs, with known times and with planted faults.
 //
 // Device memory is host memory, ranks exchange files, and the only reduction is a sum of floats.
 // Calls only queue work. It is done when the stream is polled, and never before.
@@ -16,6 +16,9 @@
 //   FAKE_OP_US      the time of each collective
 //   FAKE_LATER_OP_US  replaces FAKE_OP_US after the first FAKE_LATER_AFTER collectives
 //   FAKE_HOP_US     the time for each hop of broadcast and reduce, which run as a chain
+//   FAKE_PROBE_US   the time of each copy, and of each send of uint8, which only smoke's probes use
+//   FAKE_BRIDGE     if set, NVLinks make such sends four times as fast between GPUs 0 and 1
+//   FAKE_NO_NVML    if set, NVML does not start
 //   FAKE_START_MS   the time that the process's first communicator takes to start
 //   FAKE_GUARD      if set, a network plugin sets NCCL_PROTO=simple unless it is set already
 //   FAKE_PROFILER   a file in which a profiler plugin notes each communicator that is destroyed
@@ -75,6 +78,7 @@ struct work_list {
 
 const char *setting(const char *name, const char *fallback);
 int faulty(const char *fault);
+int bridged(int gpu);
 double now(void);
 
 void append(struct work_list *list, struct work work);

@@ -184,7 +184,10 @@ static int submit(struct work work) {
 }
 
 int ncclSend(char *data, size_t count, int type, int peer, struct comm *c, void *stream) {
-  return submit((struct work){.kind = SEND, .comm = c, .data = data, .bytes = count * sizes[type], .peer = peer});
+  enum { UINT8 = 1 };
+  double micros = type == UINT8 ? atof(setting("FAKE_PROBE_US", "0")) : 0;
+  if (bridged(c->rank) && bridged(peer)) micros /= 4;
+  return submit((struct work){.micros = micros, .kind = SEND, .comm = c, .data = data, .bytes = count * sizes[type], .peer = peer});
 }
 
 int ncclRecv(char *data, size_t count, int type, int peer, struct comm *c, void *stream) {

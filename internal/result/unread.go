@@ -1,0 +1,29 @@
+package result
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// companionExtensions mark the notes, scripts and reports that people keep next to launches.
+var companionExtensions = []string{
+	".md", ".txt", ".err", ".sh", ".sbatch", ".yaml", ".yml",
+	".csv", ".html", ".xml", ".svg", ".png", ".pdf", ".prom",
+}
+
+// PossibleLaunches returns those of a folder's unread entries that may be launches, such as
+// compressed logs. read has the launches that could be read.
+func PossibleLaunches(unread []string, read []Launch) []string {
+	// An extension does not show that a file is something else if a launch has it too.
+	usedByLaunches := map[string]bool{}
+	for _, launch := range read {
+		usedByLaunches[strings.ToLower(filepath.Ext(launch.File()))] = true
+	}
+	return slices.DeleteFunc(slices.Clone(unread), func(path string) bool {
+		name := strings.ToLower(filepath.Base(path))
+		extension := filepath.Ext(name)
+		isNote := strings.HasPrefix(name, "readme") || name == "notes"
+		return isNote || (slices.Contains(companionExtensions, extension) && !usedByLaunches[extension])
+	})
+}
