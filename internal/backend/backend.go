@@ -152,7 +152,8 @@ type Call struct {
 	Op     dtype.Op
 	// Rank is the rank's place in its group, from 0 to Shape.Ranks-1.
 	Rank int
-	// Peers, if set, maps each place to a rank of a larger communicator. Only SendRecv allows it.
+	// Peers, if set, maps each place to a rank of a larger communicator.
+	// Only Copy, and Broadcast between two ranks, allow it.
 	Peers []int
 	// Send and Recv are the two buffers. If InPlace is set, both input and output are in Recv.
 	Send, Recv native.Address
@@ -195,4 +196,10 @@ type Op struct {
 func IsTimeout(err error) bool {
 	var timeout interface{ Timeout() bool }
 	return errors.As(err, &timeout) && timeout.Timeout()
+}
+
+// IsOneWay reports whether the call is a broadcast between just two ranks of a larger communicator.
+// The library's broadcast needs all the ranks, so such a call runs as a send and a receive.
+func (c Call) IsOneWay() bool {
+	return c.Shape.Collective == collective.Broadcast && len(c.Peers) == 2
 }

@@ -94,12 +94,28 @@ func (c *Comm) AlltoallvCall(a Args, out, in Split) native.Call {
 		recv, in.Counts, in.Offsets, t)
 }
 
+// tag is the tag of every message between two ranks.
+const tag = 0
+
 // SendrecvCall prepares MPI_Sendrecv.
 func (c *Comm) SendrecvCall(a Args, to, from int) native.Call {
-	const tag = 0
 	send, recv, t := c.resolve(a)
 	return native.Prepare(c.library.native.Func("MPI_Sendrecv"), c.library.failure,
 		send, a.Count, t, to, tag,
 		recv, a.Count, t, from, tag,
 		c.handle, c.library.handle(statusIgnore))
+}
+
+// SendCall prepares MPI_Send.
+func (c *Comm) SendCall(a Args, to int) native.Call {
+	send, _, t := c.resolve(a)
+	return native.Prepare(c.library.native.Func("MPI_Send"), c.library.failure,
+		send, a.Count, t, to, tag, c.handle)
+}
+
+// RecvCall prepares MPI_Recv.
+func (c *Comm) RecvCall(a Args, from int) native.Call {
+	_, recv, t := c.resolve(a)
+	return native.Prepare(c.library.native.Func("MPI_Recv"), c.library.failure,
+		recv, a.Count, t, from, tag, c.handle, c.library.handle(statusIgnore))
 }

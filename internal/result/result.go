@@ -162,7 +162,7 @@ func (s Skip) Name() string {
 }
 
 // Probe is the best bandwidth that a smoke test measured on one device or link. With one rank, it
-// is for a copy within that rank's memory. With two ranks, it is for each direction between them.
+// is for a copy within that rank's memory. With two ranks, it is for the slower direction.
 type Probe struct {
 	Ranks []int   `json:"ranks"`
 	GBs   float64 `json:"gb_s"`

@@ -42,6 +42,8 @@ func (c *comm) Prepare(call backend.Call) (backend.Op, error) {
 	}
 	var program native.Program
 	switch kind := call.Shape.Collective; {
+	case call.IsOneWay():
+		program = c.sendsAndRecvs(call, args)
 	case standardCalls[kind] != nil:
 		program = native.Program{standardCalls[kind](c.nccl, args)}
 		op.Choice = nil

@@ -104,10 +104,17 @@ var evenCalls = map[*collective.Collective]func(*mpi.Comm, mpi.Args) native.Call
 }
 
 func (c *comm) calls(call backend.Call, args mpi.Args) native.Program {
+	if call.IsOneWay() {
+		other := call.Peer(1 - call.Rank)
+		if call.Rank == call.Shape.Root {
+			return native.Program{c.mpi.SendCall(args, other)}
+		}
+		return native.Program{c.mpi.RecvCall(args, other)}
+	}
 	inputs, outputs := call.Layout.Inputs, call.Layout.Outputs
 	switch kind := call.Shape.Collective; kind {
 	case collective.SendRecv:
-		to, from := call.Peer(inputs[0].To), call.Peer(outputs[0].From)
+		to, from := inputs[0].To, outputs[0].From
 		return native.Program{c.mpi.SendrecvCall(args, to, from)}
 	case collective.AllToAllV:
 		return native.Program{c.mpi.AlltoallvCall(args, split(inputs), split(outputs))}

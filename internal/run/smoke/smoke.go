@@ -9,6 +9,7 @@
 package smoke
 
 import (
+	"cmp"
 	"slices"
 
 	"ncclbench/internal/backend"
@@ -80,7 +81,7 @@ type prober struct {
 func (p *prober) run(limits probes.Limits) (verdict error) {
 	p.rank.LearnNVLinkDomains()
 	p.rank.LearnPaths()
-	// An exchange is over only when both ranks have finished.
+	// A transfer is over only when the receiver has finished too.
 	p.bench.Method.Across = result.Slowest
 	lead := func(ask func(sets [][]int) []result.Probe) {
 		var best probes.Best
@@ -100,27 +101,36 @@ func (p *prober) run(limits probes.Limits) (verdict error) {
 	return verdict
 }
 
-// measureRound measures all probes of a round at the same time.
-// A single rank copies its own memory, and the two ranks of a pair exchange data.
-func (p *prober) measureRound(sets [][]int) (measured []result.Probe) {
-	series := plan.Series{Collective: collective.SendRecv, Type: dtype.Uint8}
+// measureRound measures all probes of a round at the same time. A single rank copies its own
+// memory. The ranks of a pair send to each other in turn, which gives steadier times than both
+// at once. The slower direction gives the pair its speed.
+func (p *prober) measureRound(sets [][]int) []result.Probe {
+	allSeries := []plan.Series{
+		{Collective: collective.Broadcast, Type: dtype.Uint8, Root: 0},
+		{Collective: collective.Broadcast, Type: dtype.Uint8, Root: 1},
+	}
 	if len(sets[0]) == 1 {
-		series.Collective = collective.Copy
+		allSeries = []plan.Series{{Collective: collective.Copy, Type: dtype.Uint8}}
 	}
-	task := measure.Task{
-		Case:        plan.Case{Series: series, Size: p.bytes},
-		Groups:      group.Of(p.bench.Team.Size, sets),
-		Comm:        p.comm,
-		WithinWorld: true,
+	groups := group.Of(p.bench.Team.Size, sets)
+	var tasks []measure.Task
+	for _, series := range allSeries {
+		tasks = append(tasks, measure.Task{
+			Series:      series,
+			Size:        p.bytes,
+			Groups:      groups,
+			Comm:        p.comm,
+			WithinWorld: true,
+		})
 	}
-	outcomes := p.bench.Measure([]measure.Task{task})
-	for _, outcome := range outcomes {
+	measured := make([]result.Probe, len(sets))
+	for _, outcome := range p.bench.Measure(tasks) {
 		for _, row := range outcome.Rows {
-			measured = append(measured, result.Probe{
-				Ranks: sets[row.Group],
-				GBs:   float64(row.Bytes) / row.Best() / 1e3,
-				Fault: row.Fault,
-			})
+			probe := &measured[row.Group]
+			speed := float64(row.Bytes) / row.Best() / 1e3
+			probe.Ranks = sets[row.Group]
+			probe.GBs = min(speed, cmp.Or(probe.GBs, speed)) // 0 means none yet
+			probe.Fault = cmp.Or(probe.Fault, row.Fault)
 		}
 	}
 	return measured

@@ -48,7 +48,7 @@ func kindOf(run *result.Run, probe result.Probe) string {
 	case first.Node != last.Node:
 		return "Link between hosts"
 	case first.GPU != nil && first.GPU.UUID == last.GPU.UUID:
-		return "Exchange within one GPU"
+		return "Transfer within one GPU"
 	case first.Paths != nil:
 		return "Link over " + string(first.Paths[last.LocalRank])
 	}

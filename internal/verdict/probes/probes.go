@@ -1,6 +1,6 @@
 // Package probes finds the bad GPUs, hosts and links in a smoke test.
 //
-// A probe is one bandwidth measurement: a copy within one device, or an exchange between two
+// A probe is one bandwidth measurement: a copy within one device, or a transfer between two
 // ranks. The reasoning is that of the package diagnosis, which is used twice. First it examines
 // the GPUs within each host, on all hosts at once. Then it examines the links between the hosts.
 package probes
