@@ -87,14 +87,14 @@ func (c *cluster) slowDown(share float64) (slow []string) {
 	return slow
 }
 
-// tally counts the outcomes of simulated scans.
-type tally struct {
+// outcomes counts the results of simulated scans.
+type outcomes struct {
 	fleets, withSuspects, notPassed, rightIslands int
 	slow, found, blamed, passedThoughSlow         int
 	mostHealthyRounds, mostRounds                 int
 }
 
-func (sum *tally) scanHealthy(t *testing.T, c *cluster) {
+func (sum *outcomes) scanHealthy(t *testing.T, c *cluster) {
 	r := c.diagnose(t, diagnosis.Options{})
 	sum.fleets++
 	sum.mostHealthyRounds = max(sum.mostHealthyRounds, c.rounds)
@@ -109,7 +109,7 @@ func (sum *tally) scanHealthy(t *testing.T, c *cluster) {
 	}
 }
 
-func (sum *tally) scanWithSlowHosts(t *testing.T, c *cluster, share float64) {
+func (sum *outcomes) scanWithSlowHosts(t *testing.T, c *cluster, share float64) {
 	slow := c.slowDown(share)
 	r := c.diagnose(t, diagnosis.Options{})
 	sum.slow += len(slow)
@@ -134,7 +134,7 @@ func TestRatesInSimulatedFleets(t *testing.T) {
 	for _, fabric := range fabrics {
 		t.Run(fabric.name, func(t *testing.T) {
 			t.Parallel()
-			var sum tally
+			var sum outcomes
 			for _, size := range sizes {
 				for seed := range size.fleets * max(1, repeats) {
 					build := func() *cluster {
@@ -152,7 +152,7 @@ func TestRatesInSimulatedFleets(t *testing.T) {
 	}
 }
 
-func (f fabric) judge(t *testing.T, sum tally) {
+func (f fabric) judge(t *testing.T, sum outcomes) {
 	if 100*sum.withSuspects > sum.fleets {
 		t.Error("more than 1% of the healthy fleets have a suspect")
 	}

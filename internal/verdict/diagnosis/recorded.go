@@ -144,6 +144,7 @@ type fleetBuilder struct {
 	*Fleet
 	unitIndex    map[string]int // by host
 	endIndex     map[unitInLane]int
+	ranksOfLane  []int
 	observations []Observation
 }
 
@@ -155,8 +156,11 @@ func (b *fleetBuilder) addLane(kind runKind, launches []result.Launch) (skipped 
 	common := largestCommonCase(kind.collective, launches)
 	lane := len(b.Lanes)
 	if kind.collective == "" && lane > 0 {
-		lane = 0 // a run that died before its first row counts with the most common kind
+		// A run that died before its first row counts with the most common kind that has its
+		// number of ranks, or else with the most common kind of all.
+		lane = max(0, slices.Index(b.ranksOfLane, kind.ranks))
 	} else {
+		b.ranksOfLane = append(b.ranksOfLane, kind.ranks)
 		name := fmt.Sprintf("%s of %s on %d ranks",
 			kind.collective, units.Bytes(common.Bytes), kind.ranks)
 		b.Lanes = append(b.Lanes, Lane{Name: name})

@@ -2,6 +2,7 @@ package diagnosis_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -151,6 +152,46 @@ func TestAnUnreadRunPreventsAPass(t *testing.T) {
 	wantVerdict(t, r, exit.Inconclusive, "could not be read, and may be runs: n0/retry_n3_n14")
 	if got := healthyHosts(r); len(got) != 4 || slices.Contains(got, "n3") {
 		t.Errorf("the healthy hosts are %v; want all but n3", got)
+	}
+}
+
+// On a cluster in use, some runs are slow or fail, whichever hosts they have.
+func TestBadRunsAtRandomBlameNobody(t *testing.T) {
+	const fleets, hosts = 100, 17
+	blamed, found := 0, 0
+	for seed := range uint64(fleets) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		judge := func(badHost int) *diagnosis.Report {
+			var launches []result.Launch
+			for a := range hosts {
+				for b := range a {
+					speed := 24.0
+					if a%2 != b%2 {
+						speed = 14 * (1 + 0.08*random.NormFloat64())
+					}
+					switch dice := random.Float64(); {
+					case dice < 0.02 || (dice < 0.7 && (a == badHost || b == badHost)):
+						speed = 0
+					case dice > 0.94:
+						speed /= 2
+					}
+					launches = append(launches,
+						pairRun(fmt.Sprint("n", a), fmt.Sprint("n", b), "alltoall", speed))
+				}
+			}
+			return judgeSaved(t, launches)
+		}
+		r := judge(-1)
+		blamed += len(r.Suspects)
+		if len(r.Islands) != 2 || r.ExitCode != exit.BadVerdict {
+			t.Errorf("want two islands:\n%s", printed(t, r))
+		}
+		if slices.Equal(suspectHosts(judge(5)), []string{"n5"}) {
+			found++
+		}
+	}
+	if blamed > 2 || found < 90 {
+		t.Errorf("%d healthy hosts are blamed, and %d of %d bad ones found", blamed, found, fleets)
 	}
 }
 

@@ -120,35 +120,6 @@ func (l *laneEvidence) unexplained(link *link) []Observation {
 	})
 }
 
-// judgeCleared finds the ends that are good at times and bad at others.
-// A bad result follows an end if the partner has had no bad result with anyone else.
-func (l *laneEvidence) judgeCleared() {
-	badLinks := map[int][]*link{}
-	for _, link := range l.links {
-		if l.unexplained(link) != nil {
-			for _, end := range link.ends {
-				badLinks[end] = append(badLinks[end], link)
-			}
-		}
-	}
-	for end, links := range badLinks {
-		own := &l.ends[end]
-		for _, link := range links {
-			if len(badLinks[link.partnerOf(end)]) == 1 {
-				own.strikes = append(own.strikes, l.unexplained(link)...)
-			}
-		}
-		retested := slices.ContainsFunc(own.strikes, func(o Observation) bool {
-			return l.proof(o, false) > 0
-		})
-		// A GPU may be good on one kind of path, and always bad on another.
-		repeated := len(own.strikes) >= strikesToBlame*triesToConfirm
-		// Among an end's many good results, noise alone puts a few just below the threshold.
-		ownFault := partnerCount(end, filter(own.strikes, l.beyondNoise)) >= strikesToBlame
-		own.confirmedBad = ownFault && (retested || repeated)
-	}
-}
-
 // linksInDoubt returns the links that have unexplained bad results, and no end that is confirmed bad.
 func (l *laneEvidence) linksInDoubt() []*link {
 	return filter(l.links, func(link *link) bool {
