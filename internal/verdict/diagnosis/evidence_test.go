@@ -109,6 +109,24 @@ func TestHostThatIsSlowNowAndThenIsNotCleared(t *testing.T) {
 	}
 }
 
+func TestOneDisturbedResultHidesNoIsland(t *testing.T) {
+	for seed := range uint64(20) {
+		c := newCluster(9, 1, seed)
+		c.leaf = []int{0, 1, 2, 2, 0, 1, 1, 2, 0}
+		c.crossing = 0.375
+		slow(4)(c)
+		disturbed := false
+		c.spoil = func(o *diagnosis.Observation) {
+			if !disturbed && slices.Equal(o.Ends, []int{0, 8}) {
+				o.BusBW *= 0.7
+				disturbed = true
+			}
+		}
+		wantVerdict(t, c.diagnose(t, diagnosis.Options{}), exit.BadVerdict,
+			"Island: n0, n4, n8.", "1 suspect: n4.")
+	}
+}
+
 func TestRailWithNoPartnerIsNotCleared(t *testing.T) {
 	r := newUnevenCluster([]int{2, 2, 3}, 1).diagnose(t, diagnosis.Options{})
 	wantVerdict(t, r, exit.Inconclusive, "cannot judge n2 rail 2")

@@ -57,8 +57,11 @@ func (l *laneEvidence) strikesConfirm(end int) bool {
 	// A GPU may be good on one kind of path, and always bad on another.
 	repeated := len(strikes) >= strikesToBlame*triesToConfirm
 	// Among an end's many good results, noise alone puts a few just below the threshold.
-	partners := partnerCount(end, filter(strikes, l.beyondNoise))
-	return partners >= strikesToBlame && (retested || repeated)
+	serious := filter(strikes, l.beyondNoise)
+	// Two slow results may be two disturbances. A live scan can afford to wait for a third.
+	enough := l.Recorded || len(serious) >= triesToConfirm ||
+		count(serious, Observation.failed) >= strikesToBlame
+	return partnerCount(end, serious) >= strikesToBlame && enough && (retested || repeated)
 }
 
 func (t tally) plus(other tally) tally {

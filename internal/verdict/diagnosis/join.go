@@ -142,10 +142,7 @@ func (s *scanner) homelessPass(lane *laneEvidence) pass {
 	// If most ends are slow with the only known island, it is likely that there are others.
 	mostUncleared := 2*count(lane.Lane.Ends, lane.isCleared) < len(lane.Lane.Ends)
 	homeless := func(end int) bool {
-		if lane.hasIslands {
-			return !lane.isCleared(end) && !lane.fasterThanCrossing(end)
-		}
-		return !lane.isCleared(end) && mostUncleared
+		return lane.isHomeless(end) || (!lane.hasIslands && mostUncleared && !lane.isCleared(end))
 	}
 	return s.pairAmong(lane, homeless, 2*leftoversTried)
 }

@@ -39,7 +39,10 @@ func (s *scanner) closeCallsPass(lane *laneEvidence) pass {
 		isRepeat := func(o Observation) bool { return o.Stage == Repeat }
 		first := link.ends[0]
 		_, taken := partners[first]
-		if !taken && lane.isCloseCall(link) && !slices.ContainsFunc(link.tries, isRepeat) {
+		repeats := count(link.tries, isRepeat)
+		wanted := (repeats == 0 && lane.isCloseCall(link)) ||
+			(repeats < triesToConfirm-1 && lane.hintsAtAnIsland(link))
+		if wanted && !taken {
 			partners[first] = link.ends[1]
 			ends = append(ends, first)
 		}
@@ -64,6 +67,13 @@ func (l *laneEvidence) isCloseCall(link *link) bool {
 		results := l.pairsOf(end)
 		return count(results, l.good) == 1 && slices.ContainsFunc(results, l.bad)
 	})
+}
+
+// hintsAtAnIsland reports whether a link joins two ends of no known island, and is faster than the
+// path between islands. If it was disturbed, it hides a whole island.
+func (l *laneEvidence) hintsAtAnIsland(link *link) bool {
+	return l.isHomeless(link.ends[0]) && l.isHomeless(link.ends[1]) &&
+		l.exceedsCrossing(fastest(link.tries))
 }
 
 // findCongestionPass repeats a few slow pairs alone, to see whether other pairs were in their way.

@@ -60,9 +60,19 @@ func (l *laneEvidence) mayBeOwnIsland(end int) bool {
 
 // fasterThanCrossing reports whether an uncleared end has shown which island it belongs to.
 func (l *laneEvidence) fasterThanCrossing(end int) bool {
+	return l.exceedsCrossing(l.fastestWithCleared(end))
+}
+
+// exceedsCrossing reports whether a speed is too high for a pair from two islands.
+func (l *laneEvidence) exceedsCrossing(speed float64) bool {
 	// The best of many results is compared, so noise needs more room than the threshold gives it.
 	margin := 1.5 * l.Threshold
-	return l.fastestWithCleared(end) > (1+margin)*l.crossingSpeed
+	return speed > (1+margin)*l.crossingSpeed
+}
+
+// isHomeless reports whether there are islands, and an end is not known to belong to any.
+func (l *laneEvidence) isHomeless(end int) bool {
+	return l.hasIslands && !l.isCleared(end) && !l.fasterThanCrossing(end)
 }
 
 // isHealthyOwnIsland reports whether an end is an NVLink domain by itself, and as fast as that allows.
