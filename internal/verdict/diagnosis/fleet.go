@@ -69,11 +69,9 @@ func (f *Fleet) add(rank result.Rank, end End, unitName, laneName string) {
 	unit := &f.Units[end.Unit]
 	unit.Ends = append(unit.Ends, rank.Rank)
 	unit.Slots++
-	// A single rank alone only copies memory. That is a fair test of a GPU that the rank has
-	// to itself. It says nothing about a busy host, so such a unit gets no Kind.
+	// A unit's speed alone is a fair test only of GPUs that its ranks have to themselves.
+	// In host memory it depends on where the ranks run, and on what else does.
 	if rank.GPU != nil && !f.SharedGPU {
 		unit.Kind = fmt.Sprint(unit.Slots, rank.GPU.Name)
-	} else if rank.GPU == nil && unit.Slots > 1 {
-		unit.Kind = fmt.Sprint(unit.Slots)
 	}
 }

@@ -18,9 +18,6 @@ import (
 const (
 	// DefaultThreshold is half of the slowdown of a link at half rate, which must always be found.
 	DefaultThreshold = 0.25
-	// memoryThreshold is the smallest threshold for ranks that share a GPU or use host memory.
-	// There is no link between them, and caches and processors can halve their speed.
-	memoryThreshold = 0.6
 
 	// maxShownProblems is how many problems the verdict describes.
 	maxShownProblems = 8
@@ -53,8 +50,21 @@ func Examine(
 	}
 	var suspects, findings, doubts []string
 	for _, fleet := range fleets {
-		options := optionsFor(run, fleet, limits)
+		options := diagnosis.Options{
+			Threshold:     limits.Threshold,
+			ExpectedRatio: limits.ExpectedRatio,
+			Quick:         true,
+		}
+		// Between such ranks, caches and the scheduler decide the speed.
+		hasNoLinks := fleet.ByGPU && (run.SharedGPU || run.Backend == result.MPI)
+		if hasNoLinks {
+			options.Threshold = 1 // nothing is that slow
+		}
 		report := diagnosis.Judge(fleet, options, diagnosis.Scan(fleet, options, observe))
+		if hasNoLinks && len(fleet.Units) > len(fleet.Lanes) {
+			report.Notes = []string{"speeds within a host were not judged, " +
+				"because the ranks there have no GPUs of their own"}
+		}
 		for _, suspect := range report.Suspects {
 			suspects = append(suspects, suspect.String())
 		}
@@ -76,16 +86,4 @@ func Examine(
 	}
 	message := strings.Join(units.Shorten(problems, maxShownProblems), "\n")
 	return notes, &exit.Error{Code: code, Message: message}
-}
-
-func optionsFor(run *result.Run, fleet *diagnosis.Fleet, limits Limits) diagnosis.Options {
-	options := diagnosis.Options{
-		Threshold:     limits.Threshold,
-		ExpectedRatio: limits.ExpectedRatio,
-		Quick:         true,
-	}
-	if fleet.ByGPU && (run.SharedGPU || run.Backend == result.MPI) {
-		options.Threshold = max(options.Threshold, memoryThreshold)
-	}
-	return options
 }

@@ -156,6 +156,15 @@ func TestAPassSaysWhatItCouldNotCompare(t *testing.T) {
 	}
 }
 
+func TestRanksInHostMemoryAreJudgedOnlyBetweenHosts(t *testing.T) {
+	j := newJob(3, 4, nvswitch, 1)
+	j.run.Backend = result.MPI
+	j.linkShare[1] = 0.1
+	j.want(t, exit.OK, "speeds within a host were not judged")
+	j.nicShare[1] = 0.5
+	j.want(t, exit.BadVerdict, "n0 rail 1")
+}
+
 func TestTheGPUBehindSlowLinksIsNamedAlone(t *testing.T) {
 	for seed := range uint64(20) {
 		for _, pathOf := range []topology{nvswitch, twoSockets, oneBridge} {
