@@ -66,6 +66,11 @@ func (l *laneEvidence) likelyClusters(place int) (likely []int) {
 			}
 		}
 	}
+	// Among many islands, a lone end is no likelier to belong to a large one than to any other.
+	// And all such ends would queue for the same few partners.
+	if !l.isCleared(ends[place]) && len(l.clusters) > 2*largestTried {
+		return likely
+	}
 	for cluster := range min(len(l.clusters), largestTried) {
 		if isNew(cluster) {
 			likely = append(likely, cluster)
@@ -119,7 +124,6 @@ func (s *scanner) joinPass(lane *laneEvidence, chosen func(end int) bool) pass {
 			ends = append(ends, end)
 		}
 	}
-	anyone := func(int) bool { return true }
 	return s.spread(ends, joinRounds(loadMatters), func(end int, busy map[int]bool) (int, bool) {
 		for _, cluster := range untried[end] {
 			if partner, found := s.pickPartner(end, lane.clusters[cluster], busy, anyone); found {
@@ -139,34 +143,34 @@ func (s *scanner) leftoverPass(lane *laneEvidence) pass {
 // homelessPass does the same for just the ends that belong to no known island.
 // Where many hosts are slow, these would otherwise seldom meet.
 func (s *scanner) homelessPass(lane *laneEvidence) pass {
-	// If most ends are slow with the only known island, it is likely that there are others.
-	mostUncleared := 2*count(lane.Lane.Ends, lane.isCleared) < len(lane.Lane.Ends)
+	// If the only known island is small, it is likely that there are others.
+	fewCleared := 5*count(lane.Lane.Ends, lane.isCleared) < len(lane.Lane.Ends)
 	homeless := func(end int) bool {
-		return lane.isHomeless(end) || (!lane.hasIslands && mostUncleared && !lane.isCleared(end))
+		return lane.isHomeless(end) || (!lane.hasIslands && fewCleared && !lane.isCleared(end))
 	}
-	return s.pairAmong(lane, homeless, 2*leftoversTried)
+	return s.pairAmong(lane, homeless, 3*leftoversTried)
 }
 
-// pairAmong pairs the chosen ends with each other, until each has met the wanted number of them.
+// pairAmong pairs each chosen end with the wanted number of others. It takes the nearest in the
+// order of hosts, since they are the most likely to share a switch.
 func (s *scanner) pairAmong(lane *laneEvidence, chosen func(end int) bool, wanted int) pass {
 	leftovers := filter(lane.pairable(), chosen)
-	ends := filter(leftovers, func(end int) bool {
-		met := count(lane.ends[end].links, func(link *link) bool {
-			_, isLeftover := slices.BinarySearch(leftovers, link.partnerOf(end))
-			return isLeftover
+	unmet := map[int][]int{}
+	var ends []int
+	for place, end := range leftovers {
+		first := max(0, min(place-wanted/2, len(leftovers)-wanted-1))
+		nearest := leftovers[first:min(len(leftovers), first+wanted+1)]
+		unmet[end] = filter(nearest, func(other int) bool {
+			return other != end && s.triesBetween(end, other) == 0
 		})
-		return met < min(len(leftovers)-1, wanted)
-	})
+		if unmet[end] != nil {
+			ends = append(ends, end)
+		}
+	}
 	rounds := joinRounds(lane.loadMatters())
 	return s.spread(ends, rounds, func(end int, busy map[int]bool) (int, bool) {
-		unmet := func(other int) bool { return s.triesBetween(end, other) == 0 }
-		// Neighbours come first, since they are the most likely to share a switch.
-		place, _ := slices.BinarySearch(leftovers, end)
-		reach := wanted / 3
-		near := leftovers[max(0, place-reach):min(len(leftovers), place+reach+1)]
-		if partner, found := s.pickPartner(end, near, busy, unmet); found {
-			return partner, true
-		}
-		return s.pickPartner(end, leftovers, busy, unmet)
+		return s.pickPartner(end, unmet[end], busy, anyone)
 	})
 }
+
+func anyone(int) bool { return true }

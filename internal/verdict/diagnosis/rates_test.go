@@ -172,3 +172,22 @@ func (f fabric) judge(t *testing.T, sum outcomes) {
 		t.Error("a fleet with slow hosts passes")
 	}
 }
+
+// With most hosts slow, a scan has the most to do, and the fewest healthy partners to do it with.
+func TestRoundsGrowSlowlyWithTheFleet(t *testing.T) {
+	for _, fabric := range fabrics {
+		t.Run(fabric.name, func(t *testing.T) {
+			t.Parallel()
+			roundsFor := func(hosts int) int {
+				c := newCluster(hosts, 1, 2)
+				fabric.build(c)
+				c.slowDown(2.0 / 3)
+				c.diagnose(t, diagnosis.Options{})
+				return c.rounds
+			}
+			if small, large := roundsFor(128), roundsFor(512); large > 2*small {
+				t.Errorf("128 hosts take %d rounds, and 512 take %d", small, large)
+			}
+		})
+	}
+}

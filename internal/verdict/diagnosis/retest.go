@@ -39,15 +39,14 @@ func (s *scanner) closeCallsPass(lane *laneEvidence) pass {
 		isRepeat := func(o Observation) bool { return o.Stage == Repeat }
 		first := link.ends[0]
 		_, taken := partners[first]
-		repeats := count(link.tries, isRepeat)
-		wanted := (repeats == 0 && lane.isCloseCall(link)) ||
-			(repeats < triesToConfirm-1 && lane.hintsAtAnIsland(link))
-		if wanted && !taken {
+		undecided := lane.isCloseCall(link) || lane.hintsAtAnIsland(link)
+		if undecided && !taken && !slices.ContainsFunc(link.tries, isRepeat) {
 			partners[first] = link.ends[1]
 			ends = append(ends, first)
 		}
 	}
-	return s.spread(ends, quietRounds, func(end int, busy map[int]bool) (int, bool) {
+	rounds := joinRounds(lane.loadMatters())
+	return s.spread(ends, rounds, func(end int, busy map[int]bool) (int, bool) {
 		return partners[end], !busy[partners[end]]
 	})
 }
@@ -69,11 +68,12 @@ func (l *laneEvidence) isCloseCall(link *link) bool {
 	})
 }
 
-// hintsAtAnIsland reports whether a link joins two ends of no known island, and is faster than the
-// path between islands. If it was disturbed, it hides a whole island.
+// hintsAtAnIsland reports whether a link is the best of two ends that have no known island, and
+// is faster than the path between islands. If it was disturbed, it hides a whole island.
 func (l *laneEvidence) hintsAtAnIsland(link *link) bool {
-	return l.isHomeless(link.ends[0]) && l.isHomeless(link.ends[1]) &&
-		l.exceedsCrossing(fastest(link.tries))
+	speed := fastest(link.tries)
+	isBestOf := func(end int) bool { return l.isHomeless(end) && speed == fastest(l.pairsOf(end)) }
+	return l.exceedsCrossing(speed) && isBestOf(link.ends[0]) && isBestOf(link.ends[1])
 }
 
 // findCongestionPass repeats a few slow pairs alone, to see whether other pairs were in their way.

@@ -45,8 +45,8 @@ func Scan(fleet *Fleet, options Options, measure func(Round) []Observation) []Ob
 	// Each step needs the ones before it to be finished, and may give them more to do.
 	steps := []step{
 		{stage: Repeat, plan: s.confirmLevelPass, lone: true},
-		{stage: Repeat, plan: s.closeCallsPass},
 		{stage: Repeat, plan: s.findCongestionPass, lone: true},
+		{stage: Repeat, plan: s.closeCallsPass},
 		{stage: Islands, plan: s.joinClustersPass},
 		{stage: Islands, plan: s.joinUnclearedPass},
 		{stage: Islands, plan: s.leftoverPass},
@@ -56,11 +56,13 @@ func Scan(fleet *Fleet, options Options, measure func(Round) []Observation) []Ob
 		{stage: Repeat, plan: s.repeatLinksPass, lone: true},
 	}
 	// A fleet whose results keep changing must not keep the scan going for ever.
-	maxPasses := 300 + 20*bits.Len(uint(len(fleet.Units)))
-	for next, passes := 0, 0; next < len(steps) && passes < maxPasses; {
-		if s.run(steps[next].stage, s.planForAllLanes(steps[next])) {
+	// Each step has its own limit, so that the later steps always get their turn.
+	maxPasses := 100 + 10*bits.Len(uint(len(fleet.Units)))
+	passes := make([]int, len(steps))
+	for next := 0; next < len(steps); {
+		if passes[next] < maxPasses && s.run(steps[next].stage, s.planForAllLanes(steps[next])) {
+			passes[next]++
 			next = 0
-			passes++
 		} else {
 			next++
 		}
