@@ -127,6 +127,18 @@ func TestOneDisturbedResultHidesNoIsland(t *testing.T) {
 	}
 }
 
+func TestHostsAreNotBlamedForThePathToTheOnlyGoodIsland(t *testing.T) {
+	c := twoSwitches()
+	for _, host := range []int{1, 4, 6} {
+		c.speed[host] = 0.8
+	}
+	r := c.diagnose(t, diagnosis.Options{})
+	wantVerdict(t, r, exit.Inconclusive, "cannot judge n1, n4, n6")
+	if got := healthyHosts(r); len(got) != 5 {
+		t.Errorf("the healthy hosts are %v", got)
+	}
+}
+
 func TestRailWithNoPartnerIsNotCleared(t *testing.T) {
 	r := newUnevenCluster([]int{2, 2, 3}, 1).diagnose(t, diagnosis.Options{})
 	wantVerdict(t, r, exit.Inconclusive, "cannot judge n2 rail 2")

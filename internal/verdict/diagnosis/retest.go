@@ -33,14 +33,23 @@ func (s *scanner) confirmLevelPass(lane *laneEvidence) pass {
 
 // closeCallsPass repeats the pairs on which noise may have decided whether an end is cleared.
 func (s *scanner) closeCallsPass(lane *laneEvidence) pass {
+	return s.repeatPass(lane, lane.isCloseCall, 1)
+}
+
+// hiddenIslandsPass repeats the pairs that may be an island of which no pair has been good yet.
+func (s *scanner) hiddenIslandsPass(lane *laneEvidence) pass {
+	return s.repeatPass(lane, lane.hintsAtAnIsland, triesToConfirm)
+}
+
+// repeatPass repeats the chosen links, unless they have been repeated often enough.
+func (s *scanner) repeatPass(lane *laneEvidence, chosen func(*link) bool, enough int) pass {
+	isRepeat := func(o Observation) bool { return o.Stage == Repeat }
 	partners := map[int]int{}
 	var ends []int
 	for _, link := range lane.links {
-		isRepeat := func(o Observation) bool { return o.Stage == Repeat }
 		first := link.ends[0]
 		_, taken := partners[first]
-		undecided := lane.isCloseCall(link) || lane.hintsAtAnIsland(link)
-		if undecided && !taken && !slices.ContainsFunc(link.tries, isRepeat) {
+		if !taken && count(link.tries, isRepeat) < enough && chosen(link) {
 			partners[first] = link.ends[1]
 			ends = append(ends, first)
 		}
@@ -68,12 +77,14 @@ func (l *laneEvidence) isCloseCall(link *link) bool {
 	})
 }
 
-// hintsAtAnIsland reports whether a link is the best of two ends that have no known island, and
-// is faster than the path between islands. If it was disturbed, it hides a whole island.
+// hintsAtAnIsland reports whether two uncleared ends are at their best with each other, and much
+// better than with any cleared end. If their link was disturbed, it hides a whole island.
 func (l *laneEvidence) hintsAtAnIsland(link *link) bool {
-	speed := fastest(link.tries)
-	isBestOf := func(end int) bool { return l.isHomeless(end) && speed == fastest(l.pairsOf(end)) }
-	return l.exceedsCrossing(speed) && isBestOf(link.ends[0]) && isBestOf(link.ends[1])
+	isBestOf := func(end int) bool {
+		return !l.isCleared(end) && fastest(link.tries) == fastest(l.pairsOf(end)) &&
+			l.doesBetterElsewhere(end)
+	}
+	return isBestOf(link.ends[0]) && isBestOf(link.ends[1])
 }
 
 // findCongestionPass repeats a few slow pairs alone, to see whether other pairs were in their way.

@@ -51,6 +51,7 @@ func Scan(fleet *Fleet, options Options, measure func(Round) []Observation) []Ob
 		{stage: Islands, plan: s.joinUnclearedPass},
 		{stage: Islands, plan: s.leftoverPass},
 		{stage: Islands, plan: s.homelessPass},
+		{stage: Repeat, plan: s.hiddenIslandsPass},
 		{stage: Repeat, plan: s.crossingPass, lone: true},
 		{stage: Retest, plan: s.retestPass},
 		{stage: Repeat, plan: s.repeatLinksPass, lone: true},

@@ -60,14 +60,22 @@ func (l *laneEvidence) mayBeOwnIsland(end int) bool {
 
 // fasterThanCrossing reports whether an uncleared end has shown which island it belongs to.
 func (l *laneEvidence) fasterThanCrossing(end int) bool {
-	return l.exceedsCrossing(l.fastestWithCleared(end))
+	return l.exceeds(l.fastestWithCleared(end), l.crossingSpeed)
 }
 
-// exceedsCrossing reports whether a speed is too high for a pair from two islands.
-func (l *laneEvidence) exceedsCrossing(speed float64) bool {
+// exceeds reports whether a speed is clearly higher than another.
+func (e *evidence) exceeds(speed, other float64) bool {
 	// The best of many results is compared, so noise needs more room than the threshold gives it.
-	margin := 1.5 * l.Threshold
-	return speed > (1+margin)*l.crossingSpeed
+	margin := 1.5 * e.Threshold
+	return speed > (1+margin)*other
+}
+
+// doesBetterElsewhere reports whether an uncleared end is faster with some other uncleared end than
+// with any cleared one. Then the path to the cleared ends is slow, whether the end is or not.
+func (l *laneEvidence) doesBetterElsewhere(end int) bool {
+	withCleared := l.fastestWithCleared(end)
+	// Within a host, paths differ in speed by design.
+	return !l.ByGPU && withCleared > 0 && l.exceeds(fastest(l.pairsOf(end)), withCleared)
 }
 
 // isHomeless reports whether there are islands, and an end is not known to belong to any.
@@ -96,7 +104,8 @@ func (l *laneEvidence) proof(o Observation, loadMatters bool) float64 {
 // judgeUncleared holds against an end its results with the island in which it did best.
 func (l *laneEvidence) judgeUncleared(end int, loadMatters bool) {
 	home := l.homeOf(end)
-	judgesSpeed := l.unconfirmedLevel() == nil && !l.mayBeOwnIsland(end)
+	judgesSpeed := l.unconfirmedLevel() == nil && !l.mayBeOwnIsland(end) &&
+		!l.doesBetterElsewhere(end)
 	// An end that is slower than the path between islands is slow with every island.
 	onlyHome := l.hasIslands && l.fasterThanCrossing(end)
 	var proof float64

@@ -195,8 +195,10 @@ func (r *Report) judgeUndecided(ends []int, isSuspect []bool) {
 				example = o
 			}
 		}
+		lane := e.laneOf(end)
+		mayBeElsewhere := lane.mayBeOwnIsland(end) || lane.doesBetterElsewhere(end)
 		switch {
-		case e.laneOf(end).mayBeOwnIsland(end) && !slices.ContainsFunc(bad, Observation.failed):
+		case mayBeElsewhere && !slices.ContainsFunc(bad, Observation.failed):
 			ownIslands = append(ownIslands, e.endName(end))
 		case bad != nil:
 			withBadResults = append(withBadResults, e.endName(end))
