@@ -19,6 +19,7 @@ const (
 	savedHeading    heading = "Saved runs"
 	samplingHeading heading = "Sampling and checks"
 	advancedHeading heading = "Advanced nccl-tests options"
+	joinHeading     heading = "Joining without MPI"
 	libraryHeading  heading = "Libraries"
 
 	// noHeading is for the flags of a command that has only a few, and for --help.
@@ -35,6 +36,7 @@ var headings = []heading{
 	savedHeading,
 	samplingHeading,
 	advancedHeading,
+	joinHeading,
 	libraryHeading,
 	noHeading,
 }

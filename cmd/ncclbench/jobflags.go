@@ -52,6 +52,7 @@ func (f *jobFlags) addJobFlags(cmd *cobra.Command, defaultGPUs int, formats []st
 			"give a folder, as in results/, to get a new file for each launch")
 
 	f.addPassFailFlags(under(cmd, passFailHeading))
+	addJoinFlags(under(cmd, joinHeading))
 	addLibraryFlags(under(cmd, libraryHeading), &f.MPILibrary, &f.NCCLLibrary)
 }
 
@@ -113,6 +114,11 @@ func (f *jobFlags) start(cmd *cobra.Command, command string) (io.Writer, error) 
 		return nil, exit.Usagef("--save has an empty path; check for an unset shell variable")
 	}
 	f.Command = command
+	f.Join = joinRequestOf(cmd)
+	f.JoinDeadline = session.DefaultJoinDeadline
+	if cmd.Flags().Changed("timeout") {
+		f.JoinDeadline = f.Deadline
+	}
 	f.Threads = cmp.Or(f.Threads, f.gpus)
 	return native.ReserveStdout()
 }

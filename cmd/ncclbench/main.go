@@ -38,7 +38,7 @@ func run(args []string) exit.Code {
 	// Under a launcher, the session joins the job before it refuses. That way the message is
 	// printed once, and no rank is left waiting for a rank that gave up.
 	if isUsageMessage(err) && cmd.GroupID != analysisGroup {
-		return session.Refuse(err, mpiLibraryOf(cmd))
+		return session.Refuse(err, flagText(cmd, "mpi-lib"), joinRequestOf(cmd))
 	}
 	console.Error(err)
 	return exit.CodeOf(err)
@@ -50,9 +50,9 @@ func isUsageMessage(err error) bool {
 	return ok && coded.Code == exit.Usage && coded.Message != ""
 }
 
-// mpiLibraryOf returns the value of --mpi-lib, or "" if the command has no such flag.
-func mpiLibraryOf(cmd *cobra.Command) string {
-	if flag := cmd.Flags().Lookup("mpi-lib"); flag != nil {
+// flagText returns the value of a flag, or "" if the command has no such flag.
+func flagText(cmd *cobra.Command, name string) string {
+	if flag := cmd.Flags().Lookup(name); flag != nil {
 		return flag.Value.String()
 	}
 	return ""
@@ -112,7 +112,7 @@ func toolCommand() *cobra.Command {
 	cobra.EnableCaseInsensitive = true
 	root := &cobra.Command{
 		Use:     "ncclbench",
-		Short:   "Benchmark and check NCCL collectives, on one machine or under mpirun",
+		Short:   "Benchmark and check NCCL collectives, on one machine or across many",
 		Version: version.String(),
 		Example: `  ncclbench smoke                       # does this machine work?
   ncclbench allreduce -g 8              # eight local GPUs, no MPI needed

@@ -78,15 +78,13 @@ func Run(config Config, work func(*Team) error) exit.Code {
 	native.EnlargeStacks()
 	native.ClaimThread()
 	j := &job{config: config, watchdog: watchdog.Start(config.Watchdog)}
-	progress := j.watchdog.Progress(0)
 
-	progress.Enter(&Phase{Name: "loading the libraries", SetUp: true})
+	j.watchdog.Progress(0).Enter(&Phase{Name: "loading the libraries", SetUp: true})
 	threads, prepareErr := config.Prepare()
 	j.threadRecords = make([][]byte, threads)
 	// Ranks spin while they wait. The watchdog must still run, even if the process has few cores.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), threads+2))
 
-	progress.Enter(&Phase{Name: "starting MPI", SetUp: true})
 	if err := j.join(threads); err != nil {
 		j.watchdog.EndUnconnected(errors.Join(prepareErr, err))
 	}
@@ -104,10 +102,20 @@ func Run(config Config, work func(*Team) error) exit.Code {
 
 // join connects to the other processes, and learns which hosts they run on.
 func (j *job) join(threads int) (err error) {
+	progress := j.watchdog.Progress(0)
+	overTCP := j.config.Watchdog.Launcher.OverTCP()
+	if overTCP {
+		progress.Enter(&Phase{Name: "joining the job", HasOwnDeadline: true})
+	} else {
+		progress.Enter(&Phase{Name: "starting MPI", SetUp: true})
+	}
 	started := time.Now()
 	j.exchange, err = j.config.Connect()
 	if err != nil {
 		return err
+	}
+	if overTCP {
+		progress.Enter(&Phase{Name: "exchanging addresses", SetUp: true})
 	}
 	j.roster, err = j.watchdog.Introduce(j.exchange, threads)
 	if j.exchange != exchange.Alone {

@@ -2,13 +2,13 @@ package job
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"sync/atomic"
 	"time"
 
 	"ncclbench/internal/base/exit"
+	"ncclbench/internal/job/exchange"
 	"ncclbench/internal/job/watchdog"
 	"ncclbench/internal/native"
 	"ncclbench/internal/plan/roster"
@@ -127,31 +127,13 @@ func (t *Team) Barrier() {
 func (t *Team) Gather(record []byte) (records [][]byte) {
 	t.job.threadRecords[t.Thread] = record
 	t.exchange(func() error {
-		packedByProcess, err := t.job.exchange.Gather(pack(t.job.threadRecords))
-		for _, packed := range packedByProcess {
-			records = appendUnpacked(records, packed)
+		packedByProcess, err := t.job.exchange.Gather(exchange.Pack(t.job.threadRecords...))
+		if err != nil || t.Process != 0 {
+			return err
 		}
+		records, err = exchange.Unpack(bytes.Join(packedByProcess, nil), t.Size)
 		return err
 	})
-	return records
-}
-
-// pack joins records into one. It puts each record's length, in 4 bytes, before the record.
-func pack(records [][]byte) (packed []byte) {
-	for _, record := range records {
-		packed = binary.LittleEndian.AppendUint32(packed, uint32(len(record)))
-		packed = append(packed, record...)
-	}
-	return packed
-}
-
-// appendUnpacked splits what pack has joined, and appends the parts to records.
-func appendUnpacked(records [][]byte, packed []byte) [][]byte {
-	for len(packed) > 0 {
-		end := 4 + binary.LittleEndian.Uint32(packed)
-		records = append(records, packed[4:end])
-		packed = packed[end:]
-	}
 	return records
 }
 

@@ -56,6 +56,7 @@ type Run struct {
 	Started time.Time `json:"started,omitzero"`
 	Seconds float64   `json:"seconds,omitempty"`
 
+	Joined    Joined    `json:"joined,omitzero"`
 	Libraries Libraries `json:"libraries,omitzero"`
 	// SharedGPU is set when several ranks ran on one GPU.
 	// The figures then do not measure an interconnect.
@@ -83,6 +84,23 @@ type Run struct {
 	// Probes are a smoke test's measurements of single devices and links.
 	Probes []Probe `json:"probes,omitempty"`
 }
+
+// Joined says how the processes of a launch found each other.
+type Joined struct {
+	// Over is what carried the settings and the results between the processes.
+	// It says nothing about how the measured data travelled.
+	Over string `json:"over"`
+	// Launcher is the launcher whose variables were read, if there was one.
+	Launcher string `json:"launcher,omitempty"`
+}
+
+// The values of Joined.Over.
+const (
+	OverMPI = "mpi"
+	OverTCP = "tcp"
+	// OverNothing is for a job of one process that did not start MPI.
+	OverNothing = "none"
+)
 
 // Libraries describes the shared libraries that rank 0 loaded.
 type Libraries struct {
@@ -135,6 +153,7 @@ type GPU struct {
 
 // Setup is how many seconds rank 0 spent in each step before measuring.
 type Setup struct {
+	// MPI is the time to join the job, whether over MPI or over TCP.
 	MPI          float64 `json:"mpi_s"`
 	Device       float64 `json:"device_s"`
 	Communicator float64 `json:"communicator_s"`

@@ -2,7 +2,6 @@ package session
 
 import (
 	"crypto/rand"
-	"errors"
 	"os"
 	"runtime"
 	"strings"
@@ -10,15 +9,11 @@ import (
 	"time"
 
 	"ncclbench/internal/backend"
-	"ncclbench/internal/backend/host"
 	"ncclbench/internal/base/exit"
 	"ncclbench/internal/base/version"
 	"ncclbench/internal/job"
-	"ncclbench/internal/job/exchange"
-	"ncclbench/internal/job/exchange/overmpi"
 	"ncclbench/internal/job/launcher"
 	"ncclbench/internal/job/watchdog"
-	"ncclbench/internal/mpi"
 	"ncclbench/internal/native"
 	"ncclbench/internal/plan"
 	"ncclbench/internal/plan/placement"
@@ -45,6 +40,10 @@ type Options struct {
 	MPILibrary, NCCLLibrary string                 `json:"-"`
 	Deadline                time.Duration          `json:"-"`
 	Expect                  placement.Expectations `json:"-"`
+	// Join has the flags that say how to join the job.
+	Join launcher.Request `json:"-"`
+	// JoinDeadline is how long a job without MPI waits for its next process.
+	JoinDeadline time.Duration `json:"-"`
 	// AsNCCLTests is set if the program was started under one of nccl-tests' program names.
 	AsNCCLTests bool `json:"-"`
 	// CommandLimitsChannels is set if the command itself limits the channels of ranks that
@@ -63,7 +62,9 @@ type Options struct {
 type process struct {
 	Options
 	launcher launcher.Launcher
-	recorder *record.Recorder
+	// launcherErr is why this process cannot find its job.
+	launcherErr error
+	recorder    *record.Recorder
 	// settings are the user's settings for the libraries, read before ncclbench adds its own.
 	settings map[string]string
 	// target is where the result is saved. It is set only in the process of rank 0.
@@ -83,13 +84,14 @@ type process struct {
 // Run runs work on every rank, and reports how the job ended.
 // The error that it returns has no message, and only carries the exit code.
 func Run(options Options, work func(*Rank) error) error {
-	p := &process{Options: options, launcher: launcher.Detect(os.Getenv)}
+	p := newProcess(options)
 	run := result.Run{
 		Tool:    "ncclbench",
 		Version: version.String(),
 		ID:      strings.ToLower(rand.Text()[:8]),
 		Args:    os.Args,
 		Backend: p.Backend,
+		Joined:  p.joined(),
 	}
 	p.recorder = record.New(run, p.Save, p.Document, p.Views...)
 	p.wantsEveryGPU = p.Threads == 0
@@ -130,6 +132,9 @@ func Run(options Options, work func(*Rank) error) error {
 
 // prepare loads the libraries, and returns the number of ranks in this process.
 func (p *process) prepare() (threads int, err error) {
+	if p.launcherErr != nil {
+		return 1, nil // connect reports it
+	}
 	p.claimEarly()
 	if err := p.load(); err != nil {
 		return max(1, p.Threads), err
@@ -138,46 +143,6 @@ func (p *process) prepare() (threads int, err error) {
 		return p.Threads, nil
 	}
 	return len(p.driver.FoundDevices().GPUs), nil
-}
-
-// connect joins the other processes. A job of one process needs MPI only if it measures MPI.
-func (p *process) connect() (exchange.Exchange, error) {
-	timesMPI := p.Backend == result.MPI
-	if p.launcher.Alone() && !timesMPI {
-		return exchange.Alone, nil
-	}
-	level := mpi.Funneled
-	if timesMPI {
-		level = mpi.Single
-	}
-	joined, err := overmpi.Join(p.MPILibrary, p.launcher, level)
-	if err != nil {
-		return nil, err
-	}
-	p.mpiUsed = result.Library{Version: joined.Library.Version, Path: joined.Library.Path}
-	if timesMPI {
-		p.driver = host.NewDriver(joined.Library, joined.World)
-	}
-	return joined, nil
-}
-
-// Refuse reports a bad command line. Under a launcher, it joins the job first. That way the message
-// appears only once, and no rank is left waiting for a rank that has already exited.
-func Refuse(err error, mpiLibrary string) exit.Code {
-	p := &process{Options: Options{MPILibrary: mpiLibrary}, launcher: launcher.Detect(os.Getenv)}
-	config := job.Config{
-		Watchdog: watchdog.Config{
-			Launcher: p.launcher,
-			Deadline: DefaultDeadline,
-			Conclude: func(ending error, _ bool) error { return ending },
-		},
-		Version: version.String(),
-		Prepare: func() (int, error) { return 1, err },
-		Connect: p.connect,
-	}
-	return job.Run(config, func(*job.Team) error {
-		return errors.New("a refused job has no work") // never reached, because Prepare fails
-	})
 }
 
 // conclude saves how the job ended, and returns the error to show to the user.

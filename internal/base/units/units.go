@@ -127,20 +127,25 @@ func Ranks(ranks []int) string {
 	if len(ranks) == 1 {
 		return fmt.Sprintf("rank %d", ranks[0])
 	}
+	return "ranks " + Ranges(ranks)
+}
+
+// Ranges formats numbers as "0-7, 12". The numbers must be in ascending order.
+func Ranges(numbers []int) string {
 	var ranges []string
-	for first := 0; first < len(ranks); {
+	for first := 0; first < len(numbers); {
 		last := first
-		for last+1 < len(ranks) && ranks[last+1] == ranks[last]+1 {
+		for last+1 < len(numbers) && numbers[last+1] == numbers[last]+1 {
 			last++
 		}
-		text := strconv.Itoa(ranks[first])
+		text := strconv.Itoa(numbers[first])
 		if last > first {
-			text += "-" + strconv.Itoa(ranks[last])
+			text += "-" + strconv.Itoa(numbers[last])
 		}
 		ranges = append(ranges, text)
 		first = last + 1
 	}
-	return "ranks " + List(ranges, maxListed)
+	return List(ranges, maxListed)
 }
 
 // Where formats ranks with their hosts: "ranks 8-15 on node2".

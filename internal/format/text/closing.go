@@ -149,7 +149,7 @@ func setupLines(run *result.Run) []string {
 		return nil
 	}
 	line := fmt.Sprintf(
-		"Set-up: MPI %.2f s, devices %.2f s, communicator %.2f s, buffers %.2f s; "+
+		"Set-up: joining %.2f s, devices %.2f s, communicator %.2f s, buffers %.2f s; "+
 			"slowest first call %s.",
 		setup.MPI, setup.Device, setup.Communicator, setup.Buffers,
 		units.Micros(slowestFirstCall(run)))

@@ -26,6 +26,9 @@ func Header(run *result.Run) []string {
 	if len(run.Ranks) > 0 {
 		addLine("Ranks", ranksText(run), splitText(run))
 	}
+	if run.Joined.Over == result.OverTCP {
+		addLine("Joined", "over TCP without MPI", prefixed("launcher ", run.Joined.Launcher))
+	}
 	if run.Backend == result.MPI {
 		addLine("Backend", "mpi: MPI's own collectives on host memory, with no GPU and no NCCL")
 	}

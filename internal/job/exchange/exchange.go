@@ -2,7 +2,8 @@
 //
 // A record is a slice of bytes. Exchanges carry settings, orders and results, never the data whose
 // transfer is timed. A job needs only a few collective operations on records, so any transport can
-// carry them. The package overmpi uses MPI. Alone is for a job of one process.
+// carry them. The package overmpi uses MPI, and overtcp needs only TCP. Alone is for a job of one
+// process.
 package exchange
 
 import "ncclbench/internal/base/exit"

@@ -6,6 +6,10 @@
 //
 // The variables can be read before MPI starts. So they serve to choose an MPI library that suits
 // the launcher, and later to check that MPI sees the job that the launcher started.
+//
+// Other launchers, such as torchrun, offer no MPI. Their processes meet at a rendezvous, which is a
+// TCP port of process 0. Resolve reads each launcher's claim about the process, chooses one claim,
+// and lets the user's flags complete it or replace it.
 package launcher
 
 import (
@@ -13,7 +17,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 )
 
@@ -27,7 +30,30 @@ const (
 	Hydra   Kind = "MPICH's mpirun" // also the launchers of Intel MPI, MVAPICH and Cray
 	Slurm   Kind = "srun"
 	PMIx    Kind = "a PMIx launcher"
+
+	Torchrun Kind = "torchrun"
+	// TorchVariables is any other launcher that sets torch.distributed's variables, as Ray does.
+	TorchVariables Kind = "PyTorch's variables"
+	Kubeflow       Kind = "Kubeflow"
+	IndexedJob     Kind = "an Indexed Job"
+	// ByHand means that the user gave each process its number.
+	ByHand Kind = "--process"
 )
+
+var savedNames = map[Kind]string{
+	OpenMPI:        "openmpi",
+	Hydra:          "mpich",
+	Slurm:          "srun",
+	PMIx:           "pmix",
+	Torchrun:       "torchrun",
+	TorchVariables: "torch-variables",
+	Kubeflow:       "kubeflow",
+	IndexedJob:     "indexed-job",
+	ByHand:         "manual",
+}
+
+// SavedName returns the name that a result has for the launcher. Scripts may depend on it.
+func (k Kind) SavedName() string { return savedNames[k] }
 
 // Launcher is what the launcher says about this process.
 type Launcher struct {
@@ -38,21 +64,15 @@ type Launcher struct {
 	// OffersPMIx is set if the launcher offers PMIx, which Open MPI needs in order to start.
 	// MPICH and the libraries that derive from it mostly use PMI instead.
 	OffersPMIx bool
+	// Rendezvous is set only if the processes join without MPI.
+	Rendezvous Rendezvous
 }
 
-// Detect reads the launcher's variables from the environment. It looks for mpirun's variables
+// Detect reads the variables of the launchers that can start MPI. It looks for mpirun's variables
 // before Slurm's, because an mpirun inside a Slurm job inherits Slurm's variables.
 func Detect(getenv func(string) string) Launcher {
-	isSet := func(name string) bool { return getenv(name) != "" }
-	// number returns the value of the first variable that is a number, or 0.
-	number := func(names ...string) int {
-		for _, name := range names {
-			if value, err := strconv.Atoi(getenv(name)); err == nil {
-				return value
-			}
-		}
-		return 0
-	}
+	isSet := variables(getenv).isSet
+	number := variables(getenv).number
 	l := Launcher{OffersPMIx: isSet("PMIX_RANK")}
 	hydra := isSet("MPI_LOCALNRANKS") || isSet("PALS_RANKID") || isSet("MV2_COMM_WORLD_SIZE")
 	switch {
@@ -85,6 +105,9 @@ func Detect(getenv func(string) string) Launcher {
 
 // Alone reports whether this process is known to be the whole job.
 func (l Launcher) Alone() bool { return l.Kind == None || l.Size == 1 }
+
+// OverTCP reports whether the processes join without MPI.
+func (l Launcher) OverTCP() bool { return l.Rendezvous.Host != "" }
 
 // OneHost reports whether every process is known to run on this host.
 func (l Launcher) OneHost() bool {

@@ -35,7 +35,7 @@ func (w *Watchdog) Fail(fault *exit.Error) { w.raise(event{Fault: fault}) }
 // Leave records that an orderly ending has been reported, with this exit code.
 // From now on, the exit of another process does not count as a death.
 func (w *Watchdog) Leave(code exit.Code) {
-	w.orderlyCode.Store(&code)
+	w.settledCode.Store(&code)
 	w.ring.leave()
 }
 
@@ -57,10 +57,14 @@ func (w *Watchdog) raise(e event) {
 // It may return, because the job goes on as long as another process makes progress.
 func (w *Watchdog) raiseStall() {
 	if !w.connected.Load() {
+		check := "every host can run a plain MPI program"
+		if w.config.Launcher.OverTCP() {
+			check = "no host is frozen"
+		}
 		w.EndUnconnected(exit.Errorf(exit.Timeout, "timed out after %s while %s. "+
 			"The ranks had not connected yet, so it is not known which rank is missing.\n"+
-			"Check that every host can run a plain MPI program, or allow more time with -T",
-			w.deadline(), w.phase().Name))
+			"Check that %s, or allow more time with -T",
+			w.deadline(), w.phase().Name, check))
 	}
 	w.tellLeader(event{})
 }
@@ -219,17 +223,29 @@ func (w *Watchdog) EndUnconnected(err error) {
 	launcher := w.config.Launcher
 	shouldReport := launcher.Rank == 0
 	switch {
+	case !exit.HasMessage(err): // process 0 reports it
+		shouldReport = false
+		w.giveWay(code, exitDelay)
 	case code == exit.Timeout:
 		shouldReport = true
-		time.Sleep(reportDelay(launcher.Rank))
+		w.giveWay(code, reportDelay(launcher.Rank))
 	case !code.IsSignal() && !shouldReport:
 		// Perhaps only this host has the error, so its first process reports it after a wait.
 		// If rank 0 has the error too, the launcher kills this process during the wait.
-		shouldReport = launcher.LocalRank == 0
-		time.Sleep(launcherKillTime)
+		// A rendezvous can refuse a single process, so there each process speaks for itself.
+		shouldReport = launcher.LocalRank == 0 || launcher.OverTCP()
+		w.giveWay(code, launcherKillTime)
 	}
 	if shouldReport {
 		code = w.conclude(err)
 	}
 	os.Exit(int(code))
+}
+
+// giveWay waits, so that another process can report first. A signal during the wait shows that the
+// launcher is ending the job, and this process then exits with code and says nothing.
+func (w *Watchdog) giveWay(code exit.Code, wait time.Duration) {
+	w.settledCode.Store(&code)
+	time.Sleep(wait)
+	w.settledCode.Store(nil)
 }

@@ -8,6 +8,8 @@ type Phase struct {
 	Name string
 	// SetUp marks work that takes longer the more ranks there are, and so gets more time.
 	SetUp bool
+	// HasOwnDeadline marks work that times out by itself, and can say better what it waited for.
+	HasOwnDeadline bool
 	// OthersMayExit marks the final phases, when other processes may already have exited normally.
 	OthersMayExit bool
 }

@@ -66,8 +66,9 @@ type Watchdog struct {
 	reporting sync.Mutex
 	// ended is set once some process has reported an abrupt ending, or has begun to.
 	ended atomic.Bool
-	// orderlyCode is the exit code, once an orderly ending has been reported.
-	orderlyCode atomic.Pointer[exit.Code]
+	// settledCode is the exit code, while this process has nothing to report: after an orderly
+	// ending, or while it waits for another process to report.
+	settledCode atomic.Pointer[exit.Code]
 }
 
 func newWatchdog(config Config) *Watchdog {
@@ -105,8 +106,8 @@ func (w *Watchdog) endOnSignal(signals <-chan os.Signal) {
 	// the message that the ending has already been reported.
 	time.Sleep(checkInterval / 2)
 	// When one process exits with a bad verdict, the launcher sends a signal to the others.
-	// That signal must not change their exit code.
-	if code := w.orderlyCode.Load(); code != nil {
+	// That signal must not change their exit code, or add a message.
+	if code := w.settledCode.Load(); code != nil {
 		os.Exit(int(*code))
 	}
 	w.raise(event{Fault: &exit.Error{
@@ -132,7 +133,7 @@ func (w *Watchdog) watchProgress() {
 		for thread := range w.progress {
 			ticks += w.progress[thread].ticks.Load()
 		}
-		if ticks != lastTicks {
+		if ticks != lastTicks || w.phase().HasOwnDeadline {
 			lastTicks = ticks
 			nextAlarm = w.alarmDelay()
 			w.idle.Store(0)
