@@ -1,9 +1,6 @@
 package launcher
 
-import (
-	"strings"
-	"testing"
-)
+import "testing"
 
 func TestDetect(t *testing.T) {
 	const slurmStep = "SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 SLURM_STEP_NUM_NODES=2 "
@@ -34,12 +31,7 @@ func TestDetect(t *testing.T) {
 		},
 	}
 	for _, test := range tests {
-		getenv := func(name string) string {
-			_, rest, _ := strings.Cut(" "+test.environment, " "+name+"=")
-			value, _, _ := strings.Cut(rest, " ")
-			return value
-		}
-		if got := Detect(getenv); got != test.want {
+		if got := Detect(environment(test.environment)); got != test.want {
 			t.Errorf("%s: got %+v, want %+v", test.environment, got, test.want)
 		}
 	}
