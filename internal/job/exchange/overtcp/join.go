@@ -91,7 +91,7 @@ func (j *joining) checkInInterval() time.Duration {
 
 // awaitFarewells waits until every waiting process has had time to hear that the join has failed.
 // Those that have heard wait too, since a launcher may kill process 0 as soon as one of them exits.
-func (j *joining) awaitFarewells() { time.Sleep(2 * j.checkInInterval()) }
+func (j *joining) awaitFarewells() { time.Sleep(j.checkInInterval() + time.Second) }
 
 // isOverdue reports whether the deadline has passed since the last progress.
 func (j *joining) isOverdue(lastProgress time.Time) bool {
