@@ -18,7 +18,7 @@ import (
 // noMPI makes any attempt to load MPI fail.
 const noMPI = "NCCLBENCH_MPI_LIB=/absent/libmpi.so"
 
-// freePort returns a port of loopback that is free, and that the kernel does not hand out by itself.
+// freePort returns a free port of loopback that the kernel does not hand out by itself.
 func freePort(t *testing.T) string {
 	for range 100 {
 		port := strconv.Itoa(10000 + rand.N(10000))

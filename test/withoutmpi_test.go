@@ -62,20 +62,18 @@ func TestWithoutMPIPodsFindTheFirstPod(t *testing.T) {
 		`&& exec "$@"`
 	must(t, os.WriteFile(folder+"/hosts", []byte(hosts), 0o644))
 	must(t, os.WriteFile(folder+"/pod", []byte(pod), 0o644))
-	l := onFakes(t, launch{
-		program: "unshare",
-		args:    "--uts --mount sh " + folder + "/pod " + binary + " " + shortSweep + " --processes 2",
-	})
+	args := fmt.Sprintf("--uts --mount sh %s/pod %s %s --processes 2", folder, binary, shortSweep)
+	l := onFakes(t, launch{program: "unshare", args: args})
 	pods := l.startProcesses(t, 2, "JOB_COMPLETION_INDEX=# FAKE_GPUS=#")
 	joinedOverTCP(t, onlyFirstSpeaks(pods...).passes(2, 1), "indexed-job")
 }
 
 func TestWithoutMPIEveryCommandRuns(t *testing.T) {
 	for args, want := range map[string]string{
-		"run all -b 1K -e 1K -n 1":                 `(?m)^Joined: +over TCP`,
-		"smoke -e 64K --share-gpu":                 `(?m)^PASS`,
-		"diagnose -e 64K --min-busbw 1e-6":         `(?m)^PASS`,
-		"tune allreduce -b 1K -e 1K --format json": `"tried"`,
+		"run all -b 1K -e 1K -n 1":                         `(?m)^Joined: +over TCP`,
+		"smoke -e 64K --share-gpu":                         `(?m)^PASS`,
+		"diagnose -e 64K --threshold 100 --min-busbw 1e-6": `(?m)^PASS`,
+		"tune allreduce -b 1K -e 1K --format json":         `"tried"`,
 	} {
 		l := onFakes(t, launch{args: args})
 		if strings.HasPrefix(args, "smoke") {

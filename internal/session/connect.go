@@ -119,11 +119,11 @@ func Refuse(err error, mpiLibrary string, join launcher.Request) exit.Code {
 		Version: version.String(),
 		Prepare: func() (int, error) { return 1, err },
 		Connect: func() (exchange.Exchange, error) {
-			joined, err := p.connect()
-			if err != nil && (p.launcher.OverTCP() || p.launcherErr != nil) {
-				return exchange.Alone, nil // the bad command line is the error to report
+			joined, joinErr := p.connect()
+			if joinErr != nil && (p.launcher.OverTCP() || p.launcherErr != nil) {
+				return exchange.Alone, nil //nolint:nilerr // the bad command line matters more
 			}
-			return joined, err
+			return joined, joinErr
 		},
 	}
 	return job.Run(config, func(*job.Team) error {

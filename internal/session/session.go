@@ -133,7 +133,7 @@ func Run(options Options, work func(*Rank) error) error {
 // prepare loads the libraries, and returns the number of ranks in this process.
 func (p *process) prepare() (threads int, err error) {
 	if p.launcherErr != nil {
-		return 1, nil // connect reports it
+		return 1, nil //nolint:nilerr // connect reports it, so no library is needed
 	}
 	p.claimEarly()
 	if err := p.load(); err != nil {

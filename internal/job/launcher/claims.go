@@ -58,7 +58,7 @@ func mpiClaim(env variables, l Launcher) claim {
 
 // torchClaim reads the variables of torch.distributed, which torchrun and Ray Train set.
 func torchClaim(env variables) claim {
-	// RANK is a common name, so by itself it counts only if it shows that there are other processes.
+	// RANK is a common name, so by itself it counts only if it shows that there are others.
 	if !env.isSet("WORLD_SIZE") && env.number("RANK") <= 0 {
 		return claim{}
 	}
@@ -94,8 +94,8 @@ func kubeflowClaim(env variables) claim {
 	}
 }
 
-// indexedJobClaim reads the index that Kubernetes gives each pod of an Indexed Job. A JobSet is made
-// of such Jobs. Kubernetes does not tell a pod how many pods there are.
+// indexedJobClaim reads the index that Kubernetes gives each pod of an Indexed Job. A JobSet is
+// made of such Jobs. Kubernetes does not tell a pod how many pods there are.
 func indexedJobClaim(env variables) claim {
 	index := env.setting("JOB_COMPLETION_INDEX")
 	if !index.isSet() {

@@ -13,7 +13,7 @@ var errNodeList = errors.New("is not a list of hosts")
 // nodeListEntry matches up to the next comma that is outside brackets.
 var nodeListEntry = regexp.MustCompile(`(?:[^,\[]|\[[^\]]*\]?)+`)
 
-// expandNodeList returns the hosts of one of Slurm's lists, such as "gpu[08-10,12],rack[1-2]n[1-4]".
+// expandNodeList returns the hosts of one of Slurm's lists, such as "gpu[08-10,12],r[1-2]n[1-4]".
 func expandNodeList(list string) (hosts []string, err error) {
 	for _, entry := range nodeListEntry.FindAllString(list, -1) {
 		hosts, err = appendHosts(hosts, entry)

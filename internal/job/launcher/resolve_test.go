@@ -10,7 +10,8 @@ import (
 	"ncclbench/internal/base/exit"
 )
 
-// environment returns a getenv for settings that are separated by spaces. The first of a name counts.
+// environment returns a getenv for settings that are separated by spaces.
+// If a name is set twice, the first value counts.
 func environment(settings string) func(string) string {
 	return func(name string) string {
 		_, rest, _ := strings.Cut(" "+settings, " "+name+"=")
@@ -26,8 +27,9 @@ const (
 	srun     = "SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2 SLURM_STEP_NUM_NODES=2 " +
 		"SLURM_STEP_NODELIST=gpu[07-08] SLURM_JOB_ID=55 SLURM_STEP_ID=0 "
 	mpirun   = "OMPI_COMM_WORLD_RANK=3 OMPI_COMM_WORLD_SIZE=4 "
-	kubeflow = "PET_NNODES=2 PET_NODE_RANK=1 PET_MASTER_ADDR=job-node-0-0.job JOB_COMPLETION_INDEX=1 "
-	byHand   = "NCCLBENCH_RENDEZVOUS=n1:7000 NCCLBENCH_PROCESS=2 NCCLBENCH_PROCESSES=3 "
+	kubeflow = "PET_NNODES=2 PET_NODE_RANK=1 PET_MASTER_ADDR=job-node-0-0.job " +
+		"JOB_COMPLETION_INDEX=1 "
+	byHand = "NCCLBENCH_RENDEZVOUS=n1:7000 NCCLBENCH_PROCESS=2 NCCLBENCH_PROCESSES=3 "
 )
 
 func describe(l Launcher) string {
@@ -83,7 +85,11 @@ func TestResolve(t *testing.T) {
 		{env: torchrun + byHand, flags: Request{Alone: "true"}, want: "torchrun 0/1"},
 		{env: srun + "NCCLBENCH_ALONE=1", want: "srun 0/1"},
 		{env: srun + "NCCLBENCH_ALONE=0", want: "srun 1/2 at gpu07:0"},
-		{env: srun + "NCCLBENCH_ALONE=1", flags: Request{Alone: "false"}, want: "srun 1/2 at gpu07:0"},
+		{
+			env:   srun + "NCCLBENCH_ALONE=1",
+			flags: Request{Alone: "false"},
+			want:  "srun 1/2 at gpu07:0",
+		},
 	} {
 		l, err := Resolve(c.flags, environment(c.env))
 		if err != nil || describe(l) != c.want {

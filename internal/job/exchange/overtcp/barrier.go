@@ -19,7 +19,7 @@ const (
 
 // release makes the processes leave a barrier together. Process 0 chooses a moment a little ahead,
 // and each parent tells its children how long is left until then. No clocks need to agree.
-// The notice is how far ahead that moment is. It must be enough for the news to reach every process.
+// The notice is how far ahead that moment is. The news must reach every process within it.
 type release struct {
 	calibrated bool
 	// lateness is how long after the last barrier's moment this process was ready to leave.

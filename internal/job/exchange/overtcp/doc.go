@@ -14,9 +14,9 @@
 //
 // # Strangers
 //
-// In every call, both sides prove that they know the job's ID and its secret, if it has one. Neither
-// is sent (call.go). Until a caller has proved that, it gets little memory and little time. The
-// links are not encrypted.
+// In every call, both sides prove that they know the job's ID and its secret, if it has one.
+// Neither is sent (call.go). Until a caller has proved that, it gets little memory and little time.
+// The links are not encrypted.
 //
 // # Timing
 //

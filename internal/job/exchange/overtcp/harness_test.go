@@ -64,20 +64,20 @@ func (j testJob) connect() net.Conn {
 	}
 }
 
-// checkInOnce checks in for a process that listens at port.
-func (j testJob) checkInOnce(process int, instance string, port int) answer {
+// checkInAndDie checks in for a process on a host. No process listens at the port that it gives.
+func (j testJob) checkInAndDie(process int, host string) {
 	j.t.Helper()
 	c := newCall(j.connect(), credentials{jobID: j.Launcher.Rendezvous.JobID, secret: j.Secret})
 	c.allow(patience)
 	a, err := c.ask(request{CheckIn: &checkIn{
 		Process:   process,
 		Processes: j.Launcher.Size,
-		Instance:  instance,
-		Host:      "elsewhere",
-		Port:      uint16(port),
+		Instance:  rand.Text(),
+		Host:      host,
 	}})
-	must(j.t, err)
-	return a
+	if err != nil || a.Ending != nil || a.Busy {
+		j.t.Fatalf("the check-in of process %d got %+v and %v", process, a, err)
+	}
 }
 
 // joined is the outcome of one process's Join.

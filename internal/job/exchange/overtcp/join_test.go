@@ -15,15 +15,12 @@ import (
 	"ncclbench/internal/base/exit"
 )
 
-// closedPort is a port at which no process of a test listens.
-const closedPort = 0
-
 func TestATimeoutNamesWhoNeverCame(t *testing.T) {
 	t.Parallel()
 	job := newJob(t, 9).atFixedPort()
 	job.Deadline = 2 * time.Second
 	root := job.start(0)
-	job.checkInOnce(4, "four", closedPort)
+	job.checkInAndDie(4, "n4")
 	job.Deadline = patience
 	waiting := job.start(5)
 	fails(t, <-root, exit.Timeout, `processes 1-3, 6-8 never came(?s:.*)--alone`)
@@ -51,14 +48,10 @@ func TestAProcessThatIsStartedAgainTakesItsOldPlace(t *testing.T) {
 	t.Parallel()
 	job := newJob(t, 3).atFixedPort()
 	root := job.start(0)
-	job.checkInOnce(1, "the first try, which has died", closedPort)
-
-	// The second try is also a stand-in, so the test knows when it has checked in.
-	if a := job.checkInOnce(1, "the second try", closedPort); a.Ending != nil || a.Busy {
-		t.Fatalf("the second try got %+v", a)
-	}
+	job.checkInAndDie(1, "old-host")
+	job.checkInAndDie(1, "new-host")
 	last := job.start(2)
-	fails(t, <-root, exit.Machine, `process 1 on elsewhere came, but then did not answer process 0`)
+	fails(t, <-root, exit.Machine, `process 1 on new-host came, but then did not answer process 0`)
 	fails(t, <-last, exit.Machine, `^$`)
 }
 
@@ -66,9 +59,9 @@ func TestAFailureDeepInTheTreeIsReportedOnce(t *testing.T) {
 	t.Parallel()
 	job := newJob(t, 10).atFixedPort()
 	root := job.start(0)
-	job.checkInOnce(9, "has died", closedPort)
+	job.checkInAndDie(9, "n9")
 	others := job.startRange(1, 9)
-	fails(t, <-root, exit.Machine, `process 9 on elsewhere came, but then did not answer process 8`)
+	fails(t, <-root, exit.Machine, `process 9 on n9 came, but then did not answer process 8`)
 	for _, other := range others {
 		fails(t, <-other, exit.Machine, `^$`)
 	}

@@ -81,7 +81,7 @@ func (j *joining) linkAsChild(a adoption) (*Exchange, error) {
 	}
 	if err != nil {
 		outcome = exit.Machine
-		err = fmt.Errorf("process %d lost its connection to the job while joining: %w", j.index, err)
+		err = fmt.Errorf("process %d lost its connection while joining the job: %w", j.index, err)
 	}
 	announce(children, outcome)
 	if outcome != exit.OK {
@@ -133,8 +133,9 @@ func (j *joining) adopt(child int, subtree []member, parent member) (*call, erro
 	}
 	switch {
 	case err != nil:
-		return c, fmt.Errorf("process %d on %s came, but then did not answer process %d on %s: %w.\n"+
-			"Check that it is still running, and that no firewall is between the two hosts",
+		return c, fmt.Errorf(
+			"process %d on %s came, but then did not answer process %d on %s: %w.\n"+
+				"Check that it is still running, and that no firewall is between the two hosts",
 			child, subtree[0].Host, j.index, parent.Host, err)
 	case failureBelow != nil:
 		return c, failureBelow
