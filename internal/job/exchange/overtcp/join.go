@@ -84,9 +84,10 @@ func Join(config Config) (*Exchange, error) {
 }
 
 // checkInInterval is the time between the check-ins of a waiting process. It keeps process 0 to
-// about a thousand calls a second, however large the job is.
+// about a thousand calls a second, in jobs of up to several thousand processes.
 func (j *joining) checkInInterval() time.Duration {
-	return max(250*time.Millisecond, time.Duration(j.size)*time.Millisecond)
+	const shortest, longest = 250 * time.Millisecond, 5 * time.Second
+	return min(max(shortest, time.Duration(j.size)*time.Millisecond), longest)
 }
 
 // awaitFarewells waits until every waiting process has had time to hear that the join has failed.
