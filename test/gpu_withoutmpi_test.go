@@ -2,6 +2,7 @@ package test
 
 import (
 	"encoding/json"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,7 @@ func TestGPUWithoutMPIUnderTorchrun(t *testing.T) {
 	onGPU(t, true)
 	const script = `set -e
 		cd "$(dirname "$0")"
+		exec 2>>errors # torchrun's own report of a failure would bury these
 		flags="--share-gpu -T 20 --format json"
 		"$1" run all -e 1M -f 100 -n 1 $flags >run.$RANK
 		"$1" smoke -e 1M $flags >smoke.$RANK
@@ -26,7 +28,10 @@ func TestGPUWithoutMPIUnderTorchrun(t *testing.T) {
 	for _, processes := range []int{2, 4} {
 		folder := t.TempDir()
 		must(t, os.WriteFile(folder+"/commands", []byte(script), 0o644))
-		p := torchrun(t, processes, "sh "+folder+"/commands "+binary).run(t).exits(0)
+		p := torchrun(t, processes, "sh "+folder+"/commands "+binary).run(t)
+		errorOutput, _ := os.ReadFile(folder + "/errors")
+		t.Logf("%d processes:\n%s", processes, errorOutput)
+		p.exits(0)
 
 		for _, command := range []string{"run", "smoke"} {
 			run, err := readResult(filepath.Join(folder, command+".0"))
@@ -62,27 +67,26 @@ func TestGPUWithoutMPIAcrossHosts(t *testing.T) {
 // left the barrier late would show. The test logs the times, and fails only on a gross difference.
 func TestGPUWithoutMPITimesAgree(t *testing.T) {
 	onGPU(t, true)
-	const sweep = "allreduce -e 64M -f 200 -n 20 --precision 1% --format json"
-	var overMPI, overTCP [][]result.Row
+	const sweep = "allreduce -e 1M -f 50 -n 20 -N 15 --format json"
+	// These have the times of all cycles of all launches, by size.
+	overMPI, overTCP := map[int64][]float64{}, map[int64][]float64{}
+	keep := func(times map[int64][]float64, p *process) {
+		for _, row := range p.passes(2, 1).Results {
+			times[row.Bytes] = append(times[row.Bytes], row.Time)
+		}
+	}
 	for range repeats(2) {
 		l := sharing(t, 2, sweep)
-		overMPI = append(overMPI, l.run(t).passes(2, 1).Results)
+		keep(overMPI, l.run(t))
 		l.by = nil
 		variables, _ := byHand(t, 2)
-		first := onlyFirstSpeaks(l.startProcesses(t, 2, variables)...)
-		overTCP = append(overTCP, first.passes(2, 1).Results)
-	}
-	timesOf := func(launches [][]result.Row, row int) (times []float64) {
-		for _, rows := range launches {
-			times = append(times, rows[row].Time)
-		}
-		return times
+		keep(overTCP, onlyFirstSpeaks(l.startProcesses(t, 2, variables)...))
 	}
 	var ratios []float64
-	for i, row := range overMPI[0] {
-		mpi, tcp := timesOf(overMPI, i), timesOf(overTCP, i)
-		ratios = append(ratios, slices.Min(tcp)/slices.Min(mpi))
-		t.Logf("%s: %.2f µs under mpirun, %.2f µs without", row.Case, mpi, tcp)
+	for _, bytes := range slices.Sorted(maps.Keys(overMPI)) {
+		mpi, tcp := stats.Median(overMPI[bytes]), stats.Median(overTCP[bytes])
+		ratios = append(ratios, tcp/mpi)
+		t.Logf("%d B: %.2f µs under mpirun, %.2f µs without MPI", bytes, mpi, tcp)
 	}
 	if median := stats.Median(ratios); median < 0.8 || median > 1.25 {
 		t.Errorf("the times without MPI are %.2f times those under mpirun", ratios)
