@@ -1,7 +1,6 @@
 package overtcp
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -9,8 +8,6 @@ import (
 )
 
 const (
-	// pings is how many round trips measure the latency of a link.
-	pings = 16
 	// rememberedBarriers is how many of the latest barriers decide the notice.
 	rememberedBarriers = 7
 	// maxNotice keeps barriers short on hosts that are too busy to leave together anyway.
@@ -18,8 +15,8 @@ const (
 )
 
 // release makes the processes leave a barrier together. Process 0 chooses a moment a little ahead,
-// and each parent tells its children how long is left until then. No clocks need to agree.
-// The notice is how far ahead that moment is. The news must reach every process within it.
+// and each parent passes it on to its children. The notice is how far ahead that moment is.
+// The news must reach every process within it.
 type release struct {
 	calibrated bool
 	// lateness is how long after the last barrier's moment this process was ready to leave.
@@ -34,13 +31,13 @@ type release struct {
 }
 
 // nextNotice returns the notice for this barrier, given the worst lateness in the previous one.
-// It goes by the median, so that one process that was interrupted does not slow later barriers.
+// It is twice the median need, so one process that was interrupted does not slow later barriers.
 func (r *release) nextNotice(worstLateness time.Duration) time.Duration {
 	r.needed[r.barriers%len(r.needed)] = r.notice + worstLateness
 	r.barriers++
 	sorted := r.needed
 	slices.Sort(sorted[:])
-	r.notice = min(sorted[len(sorted)/2]*3/2, maxNotice)
+	r.notice = min(2*sorted[len(sorted)/2], maxNotice)
 	return r.notice
 }
 
@@ -51,25 +48,23 @@ func (e *Exchange) Barrier() error {
 			return err
 		}
 	}
-	remaining, err := e.arrive()
+	moment, err := e.arrive()
 	if err != nil {
 		return err
 	}
-	moment := time.Now().Add(remaining)
 	for _, child := range slices.Backward(e.children) {
-		remainingOnArrival := time.Until(moment) - child.latency
-		if err := child.sendNumber(stepBarrier, int64(remainingOnArrival)); err != nil {
+		if err := child.sendMoment(moment); err != nil {
 			return child.explain(err)
 		}
 	}
-	e.release.lateness = time.Since(moment)
-	for time.Now().Before(moment) {
+	e.release.lateness = now() - moment
+	for now() < moment {
 		native.Yield()
 	}
 	return nil
 }
 
-// arrive waits until every process is in the barrier, and returns the time left until all leave.
+// arrive waits until every process is in the barrier, and returns the moment at which all leave.
 func (e *Exchange) arrive() (time.Duration, error) {
 	worstLateness := e.release.lateness
 	for _, child := range e.children {
@@ -80,13 +75,13 @@ func (e *Exchange) arrive() (time.Duration, error) {
 		worstLateness = max(worstLateness, time.Duration(lateness))
 	}
 	if e.parent == nil {
-		return e.release.nextNotice(worstLateness), nil
+		return now() + e.release.nextNotice(worstLateness), nil
 	}
 	if err := e.parent.sendNumber(stepBarrier, int64(worstLateness)); err != nil {
 		return 0, e.parent.explain(err)
 	}
-	remaining, err := e.parent.receiveNumber(stepBarrier)
-	return time.Duration(remaining), e.parent.explain(err)
+	moment, err := e.parent.receiveMoment()
+	return moment, e.parent.explain(err)
 }
 
 // calibrate measures the links, and runs enough barriers to settle the notice. It is part of the
@@ -94,45 +89,17 @@ func (e *Exchange) arrive() (time.Duration, error) {
 func (e *Exchange) calibrate() error {
 	e.release.calibrated = true
 	if e.parent != nil {
-		if err := e.parent.echoPings(); err != nil {
+		if err := e.parent.answerPings(); err != nil {
 			return e.parent.explain(err)
 		}
 	}
 	for _, child := range slices.Backward(e.children) {
-		if err := child.measureLatency(); err != nil {
+		if err := child.ping(); err != nil {
 			return child.explain(err)
 		}
 	}
 	for range rememberedBarriers {
 		if err := e.Barrier(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// measureLatency takes half of the quickest round trip. The slower ones were interrupted.
-func (l *link) measureLatency() error {
-	l.latency = math.MaxInt64
-	for range pings {
-		started := time.Now()
-		if err := l.sendNumber(stepPing, 0); err != nil {
-			return err
-		}
-		if _, err := l.receiveNumber(stepPing); err != nil {
-			return err
-		}
-		l.latency = min(l.latency, time.Since(started)/2)
-	}
-	return nil
-}
-
-func (l *link) echoPings() error {
-	for range pings {
-		if _, err := l.receiveNumber(stepPing); err != nil {
-			return err
-		}
-		if err := l.sendNumber(stepPing, 0); err != nil {
 			return err
 		}
 	}

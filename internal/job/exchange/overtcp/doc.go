@@ -23,4 +23,5 @@
 // A timed batch starts when a barrier ends, so a process that leaves the barrier late makes the
 // others look slow. A message takes much longer to pass down the tree than a small collective
 // takes. So the barrier tells each process when to leave, and all leave together (barrier.go).
+// The clocks of the hosts need not agree for that (clock.go).
 package overtcp

@@ -20,6 +20,8 @@ type link struct {
 	socket *socket
 	// process is the process at the other end.
 	process int
+	// sharesClock is set if both ends read the same clock, as processes on one host do.
+	sharesClock bool
 	// latency is how long a message takes to reach a child.
 	latency time.Duration
 }

@@ -78,6 +78,9 @@ func TestNoProcessLeavesABarrierEarly(t *testing.T) {
 				return fmt.Errorf("process %d left barrier %d early", e.Index(), round)
 			}
 		}
+		if e.parent != nil && !e.parent.sharesClock {
+			return fmt.Errorf("process %d does not use its parent's clock", e.Index())
+		}
 		return nil
 	}, newJob(t, size).startRange(0, size)...)
 }
@@ -112,6 +115,21 @@ func TestTheNoticeFollowsTheUsualNeed(t *testing.T) {
 	}
 	if r.notice != maxNotice {
 		t.Errorf("after many slow barriers, the notice is %s", r.notice)
+	}
+}
+
+func TestAMomentSurvivesALink(t *testing.T) {
+	for _, sharesClock := range []bool{true, false} {
+		l := link{stream: new(bytes.Buffer), sharesClock: sharesClock}
+		before := now()
+		moment := before + time.Hour
+		must(t, l.sendMoment(moment))
+		got, err := l.receiveMoment()
+		must(t, err)
+		// With no latency to allow for, the moment is late by the time that the message took.
+		if got < moment || got > moment+now()-before || (sharesClock && got != moment) {
+			t.Errorf("with sharesClock %v, the moment moved by %s", sharesClock, got-moment)
+		}
 	}
 }
 

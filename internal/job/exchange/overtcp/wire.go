@@ -24,6 +24,7 @@ type step byte
 const (
 	stepJoin step = iota + 1
 	stepPing
+	stepClock
 	stepBarrier
 	stepBroadcast
 	stepGather
