@@ -96,18 +96,18 @@ func innermostClaim(env variables, byMPI Launcher) claim {
 	case torch.isOneOfSeveral() && torch.rank.isSet():
 		return torch
 	}
-	claims := []claim{mpi, kubeflow, torch}
-	for _, c := range claims {
+	for _, c := range []claim{mpi, kubeflow, torch} {
 		if c.isOneOfSeveral() {
 			return c
 		}
 	}
-	for _, c := range claims {
+	// A pod may be one of several whatever runs inside it. Only Kubeflow knows how many there are.
+	for _, c := range []claim{kubeflow, indexedJobClaim(env), mpi} {
 		if c.kind != None {
 			return c
 		}
 	}
-	return indexedJobClaim(env)
+	return torch
 }
 
 // resolve checks a claim, with the user's settings in place of the launcher's.

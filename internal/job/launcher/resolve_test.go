@@ -111,6 +111,7 @@ func TestResolveRefuses(t *testing.T) {
 		{env: "WORLD_SIZE=many " + torch, want: `WORLD_SIZE=many is not a whole number`},
 		{env: "PET_NNODES=1:4 " + kubeflow, want: `PET_NNODES=1:4 is not a whole number`},
 		{env: "JOB_COMPLETION_INDEX=0", want: `JOB_COMPLETION_INDEX=0 .*--processes N.*--alone`},
+		{env: "JOB_COMPLETION_INDEX=3 RANK=0 WORLD_SIZE=1", want: `JOB_COMPLETION_INDEX=3 says`},
 		{env: "SLURM_STEP_NODELIST=gpu[1 " + srun, want: `gpu\[1 is not a list of hosts`},
 		{env: "NCCLBENCH_ALONE=maybe", want: `NCCLBENCH_ALONE=maybe is not 1 or 0`},
 		{env: byHand + "NCCLBENCH_ALONE=1", want: `but NCCLBENCH_RENDEZVOUS asks to join`},
