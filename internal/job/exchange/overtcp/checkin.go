@@ -13,8 +13,12 @@ import (
 	"ncclbench/internal/job/launcher"
 )
 
-// firstRetry is the first wait for a process 0 that is not there yet. Later waits are longer.
-const firstRetry = 20 * time.Millisecond
+const (
+	// firstRetry is the first wait for a process 0 that is not there yet. Later waits are longer.
+	firstRetry = 20 * time.Millisecond
+	// maxRelief is the most that a process adds to its wait after a slow call.
+	maxRelief = 10 * time.Second
+)
 
 var errStartedWithout = errors.New("a job has already started there without this process")
 
@@ -91,6 +95,7 @@ func (j *joining) keepCheckingIn(ctx context.Context, ownPort int) error {
 	lastAnswer := time.Now()
 	pause := firstRetry
 	for ctx.Err() == nil {
+		asked := time.Now()
 		a, err := search.ask(ctx, own)
 		switch {
 		case errors.Is(err, errWrongSecret):
@@ -107,8 +112,10 @@ func (j *joining) keepCheckingIn(ctx context.Context, ownPort int) error {
 			j.remind(func() string { return fmt.Sprintf("process 0 (%v)", err) })
 			pause = min(2*pause, j.checkInInterval())
 		}
+		// A slow call means that process 0 is overloaded, and only fewer calls let it catch up.
+		wait := pause + min(4*time.Since(asked), maxRelief)
 		// The random part spreads out the calls of processes that started together.
-		time.Sleep(pause - rand.N(pause/4))
+		time.Sleep(wait - rand.N(wait/2))
 	}
 	return ctx.Err()
 }

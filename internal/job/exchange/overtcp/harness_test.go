@@ -12,7 +12,7 @@ import (
 )
 
 // patience is a deadline that no healthy test reaches, however busy the machine is.
-const patience = time.Minute
+const patience = 3 * time.Minute
 
 func must(t *testing.T, err error) {
 	t.Helper()

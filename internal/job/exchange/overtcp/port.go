@@ -25,7 +25,7 @@ const (
 	// maxUnproven limits the open calls whose callers have not proved that they belong to the job.
 	maxUnproven = 128
 	// unprovenGrace is how long such a call is kept while other callers wait for its place.
-	unprovenGrace = 250 * time.Millisecond
+	unprovenGrace = 500 * time.Millisecond
 )
 
 const loopback = "127.0.0.1"
