@@ -240,6 +240,22 @@ func TestGPUHostsDiagnoseNamesTheSlowOne(t *testing.T) {
 	t.Log(p.stdout.String())
 }
 
+func TestGPUHostsDiagnoseFindsTheIslands(t *testing.T) {
+	onGPU(t, true)
+	l := sharingAcrossHosts(t, 8, "diagnose -e 2M",
+		"LEAVES=1 2 1 1 2 1 2 1", "UPLINK=750", "SLOW=4")
+	p := l.run(t).exits(1).prints(
+		"Island: host1, host3, host4, host6, host8.",
+		"Island: host2, host5, host7.",
+		"FAIL: 1 suspect: host4.")
+	t.Log(p.stdout.String())
+}
+
+func TestGPUHostsSmokeNamesTheSlowOne(t *testing.T) {
+	onGPU(t, true)
+	sharingAcrossHosts(t, 4, "smoke -e 512K", "SLOW=3").run(t).complains(1, "host3 is slow: ")
+}
+
 func TestGPUCorruptionFailsASweep(t *testing.T) {
 	onGPU(t, true)
 	found := launch{by: openMPI(t), ranks: 1, args: "version"}.run(t).exits(0).stdout.String()

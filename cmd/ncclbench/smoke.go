@@ -59,7 +59,8 @@ Exit codes:
 	passFail := under(cmd, passFailHeading)
 	passFail.add("min-busbw", "", bandwidth.into(&f.request.Method.MinBusBW),
 		"fail if any collective's busbw at the large size is below this")
-	addSlownessFlags(passFail, &f.limits.Threshold, probes.DefaultThreshold, &f.limits.ExpectedRatio)
+	addSlownessFlags(passFail,
+		&f.limits.Threshold, probes.DefaultThreshold, &f.limits.ExpectedRatio)
 	f.addJobFlags(cmd, allGPUs, verdictFormats)
 	return cmd
 }

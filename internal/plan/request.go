@@ -72,7 +72,7 @@ type Plan struct {
 	Notes []string `json:"-"`
 }
 
-// EveryRoot, as the value of Root, means that each rank is the root in turn.
+// EveryRoot is the value of Root which means that each rank is the root in turn.
 const EveryRoot = -1
 
 // Resolve checks the request and fills in its defaults. Its errors are all usage errors.

@@ -24,6 +24,7 @@ func PossibleLaunches(unread []string, read []Launch) []string {
 		name := strings.ToLower(filepath.Base(path))
 		extension := filepath.Ext(name)
 		isNote := strings.HasPrefix(name, "readme") || name == "notes"
-		return isNote || (slices.Contains(companionExtensions, extension) && !usedByLaunches[extension])
+		isCompanion := slices.Contains(companionExtensions, extension)
+		return isNote || (isCompanion && !usedByLaunches[extension])
 	})
 }

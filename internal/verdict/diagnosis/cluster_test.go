@@ -116,7 +116,8 @@ func (c *cluster) measure(t testing.TB, round diagnosis.Round) []diagnosis.Obser
 			}
 		}
 		noise := 1 + 0.03*c.random.NormFloat64()
-		o := diagnosis.Observation{Stage: round.Stage, Ends: set, BusBW: linkSpeed * fraction * noise}
+		busBW := linkSpeed * fraction * noise
+		o := diagnosis.Observation{Stage: round.Stage, Ends: set, BusBW: busBW}
 		c.spoil(&o)
 		observations = append(observations, o)
 	}

@@ -31,7 +31,9 @@ type evidence struct {
 // laneEvidence is what the observations show about one lane.
 type laneEvidence struct {
 	*evidence
-	Lane
+	name string
+	// members are the lane's ends.
+	members []int
 	// links are in the order of their first observations.
 	links    []*link
 	together []Observation
@@ -85,7 +87,7 @@ func newEvidence(fleet *Fleet, options Options, observations []Observation) *evi
 		ends:        make([]endEvidence, len(fleet.Ends)),
 	}
 	for _, lane := range fleet.Lanes {
-		e.lanes = append(e.lanes, &laneEvidence{evidence: e, Lane: lane})
+		e.lanes = append(e.lanes, &laneEvidence{evidence: e, name: lane.Name, members: lane.Ends})
 	}
 	e.sortObservations(observations)
 	e.setAloneLevels()

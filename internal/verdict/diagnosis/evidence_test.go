@@ -38,10 +38,17 @@ func twoSwitches() *cluster {
 
 func TestIslandsAreAFindingUnlessExpected(t *testing.T) {
 	r := twoSwitches().diagnose(t, diagnosis.Options{})
-	wantVerdict(t, r, exit.BadVerdict, "Island: n1, n4, n6.", "has 2 islands", "a lone pair reaches")
+	wantVerdict(t, r, exit.BadVerdict,
+		"Island: n1, n4, n6.", "has 2 islands", "a lone pair reaches")
 	want := []string{"n0", "n2", "n3", "n5", "n7", "n1", "n4", "n6"}
 	if got := healthyHosts(r); !slices.Equal(got, want) || len(r.Suspects) > 0 {
 		t.Errorf("the healthy hosts are %v, and the suspects %v", got, r.Suspects)
+	}
+	for _, pair := range r.PairReadings() {
+		// The heat map has the first island in its first five rows, and the second in the rest.
+		if inOneBlock := (pair.A < 5) == (pair.B < 5); inOneBlock != (pair.Ratio > 0.5) {
+			t.Errorf("the heat map has %+v", pair)
+		}
 	}
 	r = twoSwitches().diagnose(t, diagnosis.Options{ExpectedRatio: 4})
 	wantVerdict(t, r, exit.OK, "within --expect-ratio 4")

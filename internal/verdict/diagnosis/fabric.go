@@ -28,7 +28,7 @@ func (l *laneEvidence) findClusters() {
 		}
 	}
 	reached := map[int]bool{}
-	for _, first := range l.Lane.Ends {
+	for _, first := range l.members {
 		l.ends[first].cluster = notCleared
 		if reached[first] || goodPartners[first] == nil {
 			continue
@@ -56,7 +56,8 @@ func (l *laneEvidence) findClusters() {
 }
 
 // findCrossings collects the results between clusters. Clusters that were never compared, as in a
-// few saved runs of separate pairs, are no islands. Neither are two with one slow link between them.
+// few saved runs of separate pairs, are no islands. Neither are two clusters that have only one
+// slow link between them.
 func (l *laneEvidence) findCrossings() {
 	var crossings []Observation
 	slowLinks := 0
@@ -144,8 +145,8 @@ func (l *laneEvidence) slowestPathSpeed() float64 {
 func (l *laneEvidence) islandsFollowDomains() bool {
 	seen := map[string]bool{}
 	for _, cluster := range l.clusters {
-		domain := l.Fleet.Ends[cluster[0]].Domain
-		isElsewhere := func(end int) bool { return l.Fleet.Ends[end].Domain != domain }
+		domain := l.Ends[cluster[0]].Domain
+		isElsewhere := func(end int) bool { return l.Ends[end].Domain != domain }
 		if domain == "" || seen[domain] || slices.ContainsFunc(cluster, isElsewhere) {
 			return false
 		}
@@ -157,7 +158,7 @@ func (l *laneEvidence) islandsFollowDomains() bool {
 // aloneInDomain reports whether an end is the only one of its lane in its NVLink domain,
 // although other hosts do share domains.
 func (l *laneEvidence) aloneInDomain(end int) bool {
-	domain := l.Fleet.Ends[end].Domain
-	sharesIt := func(other int) bool { return other != end && l.Fleet.Ends[other].Domain == domain }
-	return domain != "" && !slices.ContainsFunc(l.Lane.Ends, sharesIt) && l.hasSharedDomain()
+	domain := l.Ends[end].Domain
+	sharesIt := func(other int) bool { return other != end && l.Ends[other].Domain == domain }
+	return domain != "" && !slices.ContainsFunc(l.members, sharesIt) && l.hasSharedDomain()
 }

@@ -12,7 +12,7 @@ import (
 func (e *evidence) endIsGood(end int) bool {
 	lane := e.laneOf(end)
 	// A host's only GPU has no links within the host. A smoke test judges its rail separately.
-	hasNoLinks := e.Quick && e.ByGPU && len(lane.Lane.Ends) == 1
+	hasNoLinks := e.Quick && e.ByGPU && len(lane.members) == 1
 	foundGood := e.isCleared(end) || lane.isHealthyOwnIsland(end) || hasNoLinks
 	return foundGood && !e.ends[end].confirmedBad
 }

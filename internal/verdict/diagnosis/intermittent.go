@@ -45,7 +45,7 @@ func (l *laneEvidence) judgeCleared() {
 				own.strikes = append(own.strikes, l.unexplained(link)...)
 			}
 		}
-		chance := byEnd[end].chanceWithin(whole) * float64(len(l.Lane.Ends))
+		chance := byEnd[end].chanceWithin(whole) * float64(len(l.members))
 		own.confirmedBad = l.strikesConfirm(end) && chance <= maxChanceOfFalseBlame
 	}
 }
@@ -53,7 +53,8 @@ func (l *laneEvidence) judgeCleared() {
 // strikesConfirm reports whether a cleared end was bad with several partners, and stayed bad.
 func (l *laneEvidence) strikesConfirm(end int) bool {
 	strikes := l.ends[end].strikes
-	retested := slices.ContainsFunc(strikes, func(o Observation) bool { return l.proof(o, false) > 0 })
+	isProof := func(o Observation) bool { return l.proof(o, false) > 0 }
+	retested := slices.ContainsFunc(strikes, isProof)
 	// A GPU may be good on one kind of path, and always bad on another.
 	repeated := len(strikes) >= strikesToBlame*triesToConfirm
 	// Among an end's many good results, noise alone puts a few just below the threshold.

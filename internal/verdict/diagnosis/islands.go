@@ -52,7 +52,7 @@ func (r *Report) judgeIslands() {
 	}
 	text := fmt.Sprintf("%s has %d islands. Within an island, a pair reaches %s GB/s. "+
 		"Between islands, %s",
-		lane.Name, len(r.Islands), units.Number(lane.level), strings.Join(speeds, ", and "))
+		lane.name, len(r.Islands), units.Number(lane.level), strings.Join(speeds, ", and "))
 	switch {
 	case lane.islandsFollowDomains():
 		r.addNote("%s. The islands are NVLink domains", text)
@@ -69,7 +69,7 @@ func (r *Report) judgeIslands() {
 func (r *Report) listIslands(lane *laneEvidence) {
 	e := r.evidence
 	islands := make([][]int, len(lane.clusters))
-	for _, end := range lane.Lane.Ends {
+	for _, end := range lane.members {
 		unit := e.Ends[end].Unit
 		switch {
 		case e.isCleared(end):
@@ -117,7 +117,7 @@ func (r *Report) judgeCongestion() {
 	speed := speedOf(lane)
 	text := fmt.Sprintf("the fabric is slow under load. On %s, a lone pair reaches %s GB/s. "+
 		"With many pairs at once, %d results were slow, typically at %s",
-		lane.Name, units.Number(lane.level), len(lane.congestion), lane.describeSlowdown(speed))
+		lane.name, units.Number(lane.level), len(lane.congestion), lane.describeSlowdown(speed))
 	firstRound := lane.congestion[0].Round
 	inOneRound := lane.congestion[len(lane.congestion)-1].Round == firstRound
 	switch {

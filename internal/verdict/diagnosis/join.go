@@ -51,7 +51,7 @@ func (l *laneEvidence) separation(loadMatters bool) map[[2]int]float64 {
 // likelyClusters returns the clusters that an end's piece may belong to, the likeliest first.
 // place is the end's place in the lane.
 func (l *laneEvidence) likelyClusters(place int) (likely []int) {
-	ends := l.Lane.Ends
+	ends := l.members
 	own := l.piece(ends[place])
 	isNew := func(cluster int) bool {
 		return cluster != notCleared && cluster != own && !slices.Contains(likely, cluster)
@@ -108,14 +108,15 @@ func (s *scanner) joinPass(lane *laneEvidence, chosen func(end int) bool) pass {
 	untried := map[int][]int{}
 	var ends []int
 	planned := map[int]bool{}
-	for _, place := range s.random.Perm(len(lane.Lane.Ends)) {
-		end := lane.Lane.Ends[place]
+	for _, place := range s.random.Perm(len(lane.members)) {
+		end := lane.members[place]
 		piece := lane.piece(end)
-		if planned[piece] || !chosen(end) || lane.badAlone(lane.Fleet.Ends[end].Unit) {
+		if planned[piece] || !chosen(end) || lane.badAlone(lane.Ends[end].Unit) {
 			continue
 		}
 		planned[piece] = true
-		clusters := filter(lane.likelyClusters(place), func(c int) bool { return shown(piece, c) < 1 })
+		mayJoin := func(cluster int) bool { return shown(piece, cluster) < 1 }
+		clusters := filter(lane.likelyClusters(place), mayJoin)
 		slices.SortStableFunc(clusters, func(a, b int) int {
 			return cmp.Compare(shown(piece, a), shown(piece, b))
 		})
@@ -144,7 +145,7 @@ func (s *scanner) leftoverPass(lane *laneEvidence) pass {
 // Where many hosts are slow, these would otherwise seldom meet.
 func (s *scanner) homelessPass(lane *laneEvidence) pass {
 	// If the only known island is small, it is likely that there are others.
-	fewCleared := 5*count(lane.Lane.Ends, lane.isCleared) < len(lane.Lane.Ends)
+	fewCleared := 5*count(lane.members, lane.isCleared) < len(lane.members)
 	homeless := func(end int) bool {
 		return lane.isHomeless(end) || (!lane.hasIslands && fewCleared && !lane.isCleared(end))
 	}

@@ -14,7 +14,7 @@ func healthyLevel(speeds []float64, threshold float64) float64 {
 	}
 	slices.Sort(speeds)
 	// Start at the top, and move to the median of the speeds nearby until that settles.
-	// "Nearby" is less than the threshold, so that the level cannot slide down into many slow pairs.
+	// "Nearby" is less than the threshold, so the level cannot slide down into many slow pairs.
 	const moves = 6
 	nearby := 0.65 * threshold
 	level := speeds[len(speeds)-1]
@@ -95,7 +95,7 @@ func (e *evidence) levelOf(pair Observation) float64 { return e.pathLevelOf(pair
 // unconfirmedLevel returns a level that rests on one result that is faster than all the others,
 // or nil. Among three saved hosts with one bad host, there is no second pair that could confirm it.
 func (l *laneEvidence) unconfirmedLevel() *pathLevel {
-	onlyOneGoodPair := l.Recorded && len(l.Lane.Ends) <= minToCompare
+	onlyOneGoodPair := l.Recorded && len(l.members) <= minToCompare
 	for _, level := range l.levels {
 		if level.resultsAt <= 1 && level.resultsBelow > 0 && !onlyOneGoodPair {
 			return level

@@ -30,8 +30,8 @@ func (f *Fleet) pathBetween(a, b int) path {
 
 // allOnNVLink reports whether every pair of the lane's GPUs has NVLinks to itself.
 func (l *laneEvidence) allOnNVLink() bool {
-	for i, a := range l.Lane.Ends {
-		for _, b := range l.Lane.Ends[:i] {
+	for i, a := range l.members {
+		for _, b := range l.members[:i] {
 			if !l.pathBetween(a, b).via.IsNVLink() {
 				return false
 			}
@@ -41,11 +41,11 @@ func (l *laneEvidence) allOnNVLink() bool {
 }
 
 // name says which of a lane's links the level is for.
-func (p *pathLevel) name(lane Lane) string {
+func (p *pathLevel) name(laneName string) string {
 	if p.path.via == "" {
-		return lane.Name
+		return laneName
 	}
-	return lane.Name + " over " + string(p.path.via)
+	return laneName + " over " + string(p.path.via)
 }
 
 // levelsAcrossLanes returns the healthy level of each kind of path, over all the lanes.

@@ -112,15 +112,16 @@ func (e *evidence) aloneSets() (sets [][]int) {
 
 // pairable returns the lane's ends, without those of units that are bad by themselves.
 func (l *laneEvidence) pairable() []int {
-	return filter(l.Lane.Ends, func(end int) bool { return !l.badAlone(l.Fleet.Ends[end].Unit) })
+	return filter(l.members, func(end int) bool { return !l.badAlone(l.Ends[end].Unit) })
 }
 
 // screenPass returns the first rounds of pairs, in which all ends are busy at once.
 func (s *scanner) screenPass(lane *laneEvidence) (rounds pass) {
 	const (
-		// If three quarters of the hosts are slow, this many pairs nearly always include a good one.
+		// If 75% of the hosts are slow, this many pairs nearly always include a good one.
 		wantedPairs = 120
-		// Two rounds pair neighbours, which are often on one switch. At least two pair distant hosts.
+		// Two rounds pair neighbours, which are often on one switch.
+		// At least two more pair distant hosts.
 		neighbourRounds = 2
 		minRounds       = 4
 	)
@@ -155,7 +156,7 @@ func (s *scanner) screenPass(lane *laneEvidence) (rounds pass) {
 func (e *evidence) togetherSets() (sets [][]int) {
 	healthy := e.unitsWithGoodEnds()
 	for _, lane := range e.lanes {
-		ends := filter(lane.Lane.Ends, func(end int) bool { return healthy[e.Ends[end].Unit] })
+		ends := filter(lane.members, func(end int) bool { return healthy[e.Ends[end].Unit] })
 		if len(ends) >= minToCompare && !e.anyGood(lane.together) {
 			sets = append(sets, ends)
 		}

@@ -48,7 +48,6 @@ func formOfName(name string, hosts []string) string {
 		before, rest, hasFirst := strings.Cut(name, order[0])
 		between, after, hasSecond := strings.Cut(rest, order[1])
 		if hasFirst && hasSecond && between != "" {
-			quote := func(text string) string { return regexp.QuoteMeta(strings.ToValidUTF8(text, "")) }
 			return "^" + quote(before) + "(.+(" + quote(between) + ").+)" + quote(after) + "$"
 		}
 	}
@@ -56,7 +55,7 @@ func formOfName(name string, hosts []string) string {
 }
 
 // splitName returns the two hosts in a name of the given form. A host's name may itself hold the
-// separator, so it takes the only split that there is, or else the only one that gives a known host.
+// separator. So it takes the only split that there is, or else the only one with a known host.
 func splitName(form *regexp.Regexp, name string, known map[string]bool) []string {
 	match := form.FindStringSubmatch(name)
 	if match == nil {
@@ -80,7 +79,9 @@ func splitName(form *regexp.Regexp, name string, known map[string]bool) []string
 // mentions reports whether text has a host's name, other than as a part of a longer word.
 func mentions(text, host string) bool {
 	const boundary = `[^\pL\pN]`
-	name := regexp.QuoteMeta(strings.ToValidUTF8(host, ""))
 	return strings.Contains(text, host) &&
-		regexp.MustCompile("(^|"+boundary+")"+name+"($|"+boundary+")").MatchString(text)
+		regexp.MustCompile("(^|"+boundary+")"+quote(host)+"($|"+boundary+")").MatchString(text)
 }
+
+// quote returns a pattern that matches the text. A pattern must be valid UTF-8.
+func quote(text string) string { return regexp.QuoteMeta(strings.ToValidUTF8(text, "")) }

@@ -7,7 +7,7 @@ import "slices"
 // findStrikes fills in the strikes of the lane's ends.
 func (l *laneEvidence) findStrikes() {
 	loadMatters := l.loadMatters()
-	for _, end := range l.Lane.Ends {
+	for _, end := range l.members {
 		if !l.isCleared(end) {
 			l.judgeUncleared(end, loadMatters)
 		}
@@ -30,7 +30,7 @@ func (l *laneEvidence) fastestWithCleared(end int) (best float64) {
 	return best
 }
 
-// homeOf returns the cluster with which an uncleared end did best, or notCleared if it has met none.
+// homeOf returns the cluster with which an uncleared end did best, or notCleared if it met none.
 func (l *laneEvidence) homeOf(end int) int {
 	home, best := notCleared, -1.0
 	for _, o := range l.resultsWithCleared(end) {
@@ -83,7 +83,8 @@ func (l *laneEvidence) isHomeless(end int) bool {
 	return l.hasIslands && !l.isCleared(end) && !l.fasterThanCrossing(end)
 }
 
-// isHealthyOwnIsland reports whether an end is an NVLink domain by itself, and as fast as that allows.
+// isHealthyOwnIsland reports whether an end is an NVLink domain by itself, and as fast as
+// that allows.
 func (l *laneEvidence) isHealthyOwnIsland(end int) bool {
 	return !l.isCleared(end) && l.hasIslands && l.mayBeOwnIsland(end) && l.aloneInDomain(end) &&
 		!slices.ContainsFunc(l.resultsWithCleared(end), Observation.failed)
@@ -128,7 +129,8 @@ func partnerCount(end int, observations []Observation) int {
 	return len(partners)
 }
 
-// unexplained returns the bad results of a link between cleared ends that the fabric does not explain.
+// unexplained returns the bad results of a link between cleared ends, apart from those that
+// islands or congestion explain.
 func (l *laneEvidence) unexplained(link *link) []Observation {
 	if !l.isCleared(link.ends[0]) || !l.isCleared(link.ends[1]) {
 		return nil
@@ -139,7 +141,7 @@ func (l *laneEvidence) unexplained(link *link) []Observation {
 	})
 }
 
-// linksInDoubt returns the links that have unexplained bad results, and no end that is confirmed bad.
+// linksInDoubt returns the links that have unexplained bad results, and no end to blame.
 func (l *laneEvidence) linksInDoubt() []*link {
 	return filter(l.links, func(link *link) bool {
 		blamed := l.ends[link.ends[0]].confirmedBad || l.ends[link.ends[1]].confirmedBad

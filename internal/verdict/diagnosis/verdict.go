@@ -61,7 +61,7 @@ func (r *Report) judgeLevel(lane *laneEvidence, level *pathLevel, bestLevel floa
 	if level.speed == 0 {
 		return
 	}
-	name := level.name(lane.Lane)
+	name := level.name(lane.name)
 	r.Levels = append(r.Levels, Level{
 		Lane:     name,
 		BusBW:    level.speed,
@@ -77,11 +77,11 @@ func (r *Report) judgeLevel(lane *laneEvidence, level *pathLevel, bestLevel floa
 		r.addFinding("even the best pairs of %s reach only %s GB/s, below --min-busbw %g",
 			name, units.Number(level.speed), e.MinBusBW)
 	case belowOtherLanes && e.ByGPU:
-		r.withhold(lane.Lane.Ends...)
+		r.withhold(lane.members...)
 		r.addFinding("all links within %s are slow: %s within other hosts",
 			name, compareSpeeds(level.speed, bestLevel))
 	case belowOtherLanes:
-		r.withhold(lane.Lane.Ends...)
+		r.withhold(lane.members...)
 		r.addFinding("%s is slow between all hosts: %s on the best rail. "+
 			"Check what the hosts share on this rail, such as its switch",
 			name, compareSpeeds(level.speed, bestLevel))
@@ -174,7 +174,8 @@ func (r *Report) judgeOtherUnits(good []bool) {
 
 // hasSeveralPairs reports whether any lane has pairs that can be compared with each other.
 func (f *Fleet) hasSeveralPairs() bool {
-	return slices.ContainsFunc(f.Lanes, func(lane Lane) bool { return len(lane.Ends) >= minToCompare })
+	isLargeEnough := func(lane Lane) bool { return len(lane.Ends) >= minToCompare }
+	return slices.ContainsFunc(f.Lanes, isLargeEnough)
 }
 
 // judgeUndecided reports the ends that are neither good nor confirmed bad.

@@ -149,7 +149,8 @@ func (l *Log) Retesting() bool { return l.slowReadings > 0 && !l.done }
 func (l *Log) Verdict() error {
 	if l.starved {
 		return exit.Errorf(exit.Inconclusive, "the soak ended slower than it began, but every "+
-			"rank was waiting for a processor, so the cause is unknown.\nRun it again on idle hosts")
+			"rank was waiting for a processor, so the cause is unknown.\n"+
+			"Run it again on idle hosts")
 	}
 	if l.slowdown == nil {
 		return nil
