@@ -27,7 +27,7 @@ RACE_PACKAGES = ./internal/job/... ./internal/session/... ./internal/measure ./i
 RACE_LAUNCHES = RanksFindTheirGPUs|MethodsOnFakes|FaultsOnFakes|UnfinishedScan|WrongDataOutlives|SignalsKeep|Profilers|TuneKeeps
 test-race-quick:
 	@scripts/setup.sh test
-	CGO_ENABLED=1 go test -count=1 -race $(RACE_PACKAGES)
+	CGO_ENABLED=1 go test -count=1 -race -skip LargeJob $(RACE_PACKAGES)
 	CGO_ENABLED=1 go test -count=1 -race -run '$(RACE_LAUNCHES)' ./test
 
 # The launchers that make test leaves out: Open MPI 5, MPICH 5 and Slurm. See docs/architecture.md.

@@ -33,6 +33,8 @@ func startEndlessSweep(t *testing.T, l launch, before func(rank int) string) end
 	job := endlessSweep{folder: t.TempDir(), ranks: l.ranks}
 	job.saved = filepath.Join(job.folder, "result.json")
 	l.args += fmt.Sprintf(" -N 0 -T %s --save %s", faultDeadline, job.saved)
+	// The other ranks need Open MPI's usual time to report a lost rank.
+	l.env = append(l.env, "OMPI_MCA_odls_base_sigkill_timeout=1")
 	l.perRank = func(rank int, command []string) []string {
 		script := fmt.Sprintf(`echo $$ >%s/%d; %s exec "$@"`, job.folder, rank, before(rank))
 		return slices.Concat([]string{"sh", "-c", script, "sh"}, command)

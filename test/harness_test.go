@@ -60,6 +60,7 @@ func TestMain(m *testing.M) {
 		"OMPI_ALLOW_RUN_AS_ROOT=1",
 		"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
 		"OMPI_MCA_mpi_yield_when_idle=1",
+		"OMPI_MCA_odls_base_sigkill_timeout=0", // saves 2 s after each launch that fails
 		"GORACE=halt_on_error=1 atexit_sleep_ms=0",
 	} {
 		name, value, _ := strings.Cut(setting, "=")

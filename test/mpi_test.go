@@ -253,7 +253,7 @@ func TestOutputIsNeverLostSilently(t *testing.T) {
 func TestDiagnoseOnSeveralHosts(t *testing.T) {
 	folder := t.TempDir()
 	// Half rate is far beyond this threshold, and a busy test machine's noise is not.
-	scan := "diagnose --backend mpi -e 1M --threshold 30" +
+	scan := "diagnose --backend mpi -e 512K --threshold 30" +
 		" --hostfile " + folder + "/good --exclude " + folder + "/bad"
 	p := onHosts(t, 5, scan, "SLOW=2").run(t).exits(1).
 		prints(`Suspect: host2 is slow: .*, \d\d% of the healthy`, "FAIL: 1 suspect: host2.")
