@@ -19,6 +19,18 @@ func matchesModel(p *process, row result.Row, model float64) {
 	}
 }
 
+// Calls to the fakes only queue work, so a loop that did not wait would report far too little.
+func TestTheClockRunsUntilTheDeviceIsIdle(t *testing.T) {
+	const operation = 5000 // µs
+	l := launch{args: "allreduce -g 2 -b 1K -e 1K -n 4 --format json"}
+	p := onFakes(t, l, fmt.Sprint("FAKE_OP_US=", operation)).run(t)
+	for _, row := range p.passes(2, 1).Results {
+		if row.Time < 0.97*operation {
+			p.fail("%s took %g µs; the model says at least %d", row.Case, row.Time, operation)
+		}
+	}
+}
+
 func TestTimesFollowTheFakesModel(t *testing.T) {
 	const (
 		operation = 5000   // µs
