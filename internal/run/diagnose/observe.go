@@ -34,12 +34,7 @@ func tasksFor(
 	series := []plan.Series{allReduce}
 	switch {
 	case stage.MeasuresPairs():
-		// Sending in one direction at a time gives steadier times than sending in both.
-		// It also shows a link that is bad in only one direction.
-		series = []plan.Series{
-			{Collective: collective.Broadcast, Type: dtype.Float, Root: 0},
-			{Collective: collective.Broadcast, Type: dtype.Float, Root: 1},
-		}
+		series = plan.EachWay(dtype.Float)
 	case stage == diagnosis.Together && backendName == result.MPI:
 		// MPI's allreduce is far slower than the links, even on a healthy fabric.
 		// A ring of sends and receives reaches the speed of the links.

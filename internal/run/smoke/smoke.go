@@ -63,8 +63,8 @@ func Run(rank *session.Rank, p plan.Plan, limits probes.Limits) error {
 	p.Method.StepFactor = 0
 	p.Method.GPUsPerThread = rank.Team.Threads
 	then := func(rank *session.Rank, bench *measure.Bench, comm backend.Comm, bytes int64) error {
-		p := &prober{rank: rank, bench: bench, comm: comm, bytes: bytes}
-		return p.run(limits)
+		own := &prober{rank: rank, bench: bench, comm: comm, bytes: bytes}
+		return own.run(limits)
 	}
 	return sweep.Run(rank, &p, sweep.Options{Then: then})
 }
@@ -102,13 +102,9 @@ func (p *prober) run(limits probes.Limits) (verdict error) {
 }
 
 // measureRound measures all probes of a round at the same time. A single rank copies its own
-// memory. The ranks of a pair send to each other in turn, which gives steadier times than both
-// at once. The slower direction gives the pair its speed.
+// memory. A pair has the speed of its slower direction.
 func (p *prober) measureRound(sets [][]int) []result.Probe {
-	allSeries := []plan.Series{
-		{Collective: collective.Broadcast, Type: dtype.Uint8, Root: 0},
-		{Collective: collective.Broadcast, Type: dtype.Uint8, Root: 1},
-	}
+	allSeries := plan.EachWay(dtype.Uint8)
 	if len(sets[0]) == 1 {
 		allSeries = []plan.Series{{Collective: collective.Copy, Type: dtype.Uint8}}
 	}

@@ -28,7 +28,7 @@ func GPUsOf(run *result.Run) *Fleet {
 	for _, rank := range run.Ranks {
 		host := names[rank.Node]
 		name := fmt.Sprintf("%s rank %d", host, rank.Rank)
-		if rank.GPU != nil && !run.SharedGPU {
+		if f.isOwn(rank.GPU) {
 			name = fmt.Sprintf("%s GPU %s", host, rank.GPU.PCI)
 		}
 		end := End{Unit: rank.Rank, Lane: rank.Node, LocalRank: rank.LocalRank, Paths: rank.Paths}
@@ -36,6 +36,9 @@ func GPUsOf(run *result.Run) *Fleet {
 	}
 	return f
 }
+
+// isOwn reports whether a rank has a GPU, and has it to itself.
+func (f *Fleet) isOwn(gpu *result.GPU) bool { return gpu != nil && !f.SharedGPU }
 
 // machineNames returns a name for each node. Nodes with the same host name get their numbers too.
 func machineNames(run *result.Run) []string {
@@ -71,7 +74,7 @@ func (f *Fleet) add(rank result.Rank, end End, unitName, laneName string) {
 	unit.Slots++
 	// A unit's speed alone is a fair test only of GPUs that its ranks have to themselves.
 	// In host memory it depends on where the ranks run, and on what else does.
-	if rank.GPU != nil && !f.SharedGPU {
+	if f.isOwn(rank.GPU) {
 		unit.Kind = fmt.Sprint(unit.Slots, rank.GPU.Name)
 	}
 }

@@ -20,7 +20,7 @@ func withoutEmptyRounds(rounds pass) pass {
 func (s *scanner) sideBySide(plan func(*laneEvidence) pass) (merged pass) {
 	for _, lane := range s.lanes {
 		rounds := withoutEmptyRounds(plan(lane))
-		if s.ByGPU && !lane.allOnNVLink() {
+		if s.ByGPU && len(rounds) > 0 && !lane.allOnNVLink() {
 			// Pairs of GPUs that share a PCIe switch or a socket slow each other down by design.
 			rounds = slices.Collect(slices.Chunk(slices.Concat(rounds...), 1))
 		}

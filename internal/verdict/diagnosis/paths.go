@@ -18,7 +18,7 @@ type path struct {
 
 func (f *Fleet) pathBetween(a, b int) path {
 	from, to := f.Ends[a], f.Ends[b]
-	if !f.ByGPU || from.GPU == nil || f.SharedGPU {
+	if !f.ByGPU || !f.isOwn(from.GPU) {
 		return path{}
 	}
 	p := path{models: [2]string{min(from.GPU.Name, to.GPU.Name), max(from.GPU.Name, to.GPU.Name)}}

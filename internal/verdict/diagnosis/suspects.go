@@ -26,6 +26,7 @@ func (e *evidence) suspectsOf(index int) (suspects []Suspect) {
 		return []Suspect{s}
 	}
 	var allStrikes []Observation
+	anyComesAndGoes := false
 	for _, end := range unit.Ends {
 		if !e.ends[end].confirmedBad {
 			continue
@@ -34,8 +35,9 @@ func (e *evidence) suspectsOf(index int) (suspects []Suspect) {
 		strikes := e.ends[end].strikes
 		shown := e.onWorstPath(strikes)
 		s := e.newSuspect(index, shown, e.levelOf(shown[0]))
-		if e.comesAndGoes(end) {
+		if e.comesAndGoes(end, e.pathLevelOf(shown[0])) {
 			s.Problem += nowAndThen
+			anyComesAndGoes = true
 		}
 		if !e.Recorded && len(unit.Ends) > 1 {
 			s.Rail = &lane
@@ -52,7 +54,7 @@ func (e *evidence) suspectsOf(index int) (suspects []Suspect) {
 	if len(suspects) > 1 && len(suspects) == len(unit.Ends) {
 		// Every rail is bad, so blame the whole unit.
 		whole := e.newSuspect(index, allStrikes, suspects[0].Healthy)
-		if slices.ContainsFunc(unit.Ends, e.comesAndGoes) {
+		if anyComesAndGoes {
 			whole.Problem += nowAndThen
 		}
 		return []Suspect{whole}
@@ -71,9 +73,8 @@ func (e *evidence) onWorstPath(strikes []Observation) []Observation {
 	})
 }
 
-// comesAndGoes reports whether a bad end also had good results, on a path on which it was bad.
-func (e *evidence) comesAndGoes(end int) bool {
-	badPath := e.pathLevelOf(e.onWorstPath(e.ends[end].strikes)[0])
+// comesAndGoes reports whether a bad end also had good results, on the path on which it was bad.
+func (e *evidence) comesAndGoes(end int, badPath *pathLevel) bool {
 	return e.isCleared(end) && slices.ContainsFunc(e.pairsOf(end), func(o Observation) bool {
 		return e.good(o) && e.pathLevelOf(o) == badPath
 	})
